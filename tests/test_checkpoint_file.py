@@ -112,6 +112,17 @@ def test_a_full_disk_loses_nothing(kind, tmp_path):
     assert path.read_bytes().startswith(kept)
 
 
+def test_a_failed_flush_is_reported_and_keeps_the_results(tmp_path, monkeypatch):
+    def fail(descriptor):
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr("os.fsync", fail)
+    search = probe_search(TPESearchCV, checkpoint=tmp_path)
+    with pytest.warns(UserWarning, match="may lack its latest fits.*Input/output"):
+        search.fit(X, y)
+    assert table(search) == table(probe_search(TPESearchCV).fit(X, y))
+
+
 def test_a_second_writer_is_refused(tmp_path):
     search, path = finished(TPESearchCV, tmp_path)
     content = path.read_bytes()

@@ -7,9 +7,10 @@ writes, so a change to it takes a new VERSION and a tested migration.
 import json
 import math
 import os
+import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -150,9 +151,21 @@ def open_checkpoint(directory: Any, journal: Journal) -> Iterator[Checkpoint]:
             checkpoint.adopt(journal)
             yield checkpoint
         finally:
-            with suppress(OSError):  # a full disk has been reported by the write
-                os.fsync(file.fileno())
+            _flush(file, path)
             portalocker.unlock(file)
+
+
+def _flush(file: BinaryIO, path: Path) -> None:
+    """Wait for the disk. A network drive may report a failed write only now."""
+    try:
+        os.fsync(file.fileno())
+    except OSError as error:
+        warnings.warn(
+            f"The checkpoint {path} may lack its latest fits, since it could not be "
+            f"flushed to disk ({error.strerror}). The search's results are whole.",
+            UserWarning,
+            stacklevel=2,
+        )
 
 
 def _crc(record: dict[str, Any]) -> int:
