@@ -28,7 +28,6 @@ CANDIDATES_PER_CYCLE = 5
 def sized_search(kind, estimator, space, n_candidates=10, n_train=9, **options):
     """Build a search of `n_candidates`, which for brackets have two rungs."""
     if kind in BRACKET_SEARCHES:
-        options.pop("racing", None)
         options["n_cycles"] = math.ceil(n_candidates / CANDIDATES_PER_CYCLE)
         options["min_resources"] = n_train // 3
     return make_search(kind, estimator, space, n_candidates, **options)

@@ -16,7 +16,6 @@ from sklearn.neural_network import MLPRegressor, _multilayer_perceptron
 import sklearn_hpo
 from sklearn_hpo import TPESearchCV
 from sklearn_hpo.execution.interrupts import hold_interrupts, interruptible
-from tests.estimators import BRACKET_SEARCHES
 from tests.long_runs import (
     PATIENCE,
     X,
@@ -39,7 +38,7 @@ pytestmark = posix_only
 
 @every_class
 def test_finished_rows_and_the_winner_remain(kind, tmp_path):
-    options = {} if kind in BRACKET_SEARCHES else {"racing": False}
+    options = {"racing": False}
     whole = probe_search(kind, **options).fit(X, y)
     set_trap(tmp_path, "ctrl-c", nth=13 * 3 + 2)
     search = probe_search(kind, tmp_path, refit=True, **options)

@@ -82,7 +82,7 @@ def test_a_callable_refit_chooses_among_the_complete_rows(kind, scoring):
     assert search.score(ROWS) == up(search.best_estimator_, ROWS)
 
 
-@racing_searches
+@every_search
 def test_racing_can_be_forced_on_with_a_callable_refit(kind):
     search = search_metrics(kind, up, refit=lambda results: 0, racing=True)
     assert "pruned" in search.cv_results_["status"]

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from sklearn_hpo import Integer, Real
 from sklearn_hpo.search import progress
-from tests.estimators import Formula
+from tests.estimators import BRACKET_SEARCHES, Formula
 from tests.searching import (
     ROWS,
     assert_same_results,
@@ -58,7 +58,8 @@ def test_verbose_1_shows_one_bar_with_the_counts(kind, capsys):
     assert f"best {search.best_score_:.5g}," in bar
     for word in set(status) - {"complete"}:
         assert f" {status.count(word)} {word}" in bar
-    assert len(set(status)) == 3
+    assert set(status) >= {"complete", "pruned", "failed"}
+    assert ("subsampled" in status) == (kind in BRACKET_SEARCHES)
 
 
 def test_verbose_2_adds_a_line_for_each_row(kind, capsys):

@@ -222,8 +222,8 @@ def assert_added_columns(search, kind):
     if kind not in RACING_SEARCHES:
         names += ["candidate", "bracket", "iter", "n_resources"]
     assert {results[name].shape for name in names} == {(len(results["params"]),)}
-    early = "pruned" if kind in RACING_SEARCHES else "subsampled"
-    assert set(results["status"]) <= {"complete", "failed", early}
+    early = set() if kind in RACING_SEARCHES else {"subsampled"}
+    assert set(results["status"]) <= {"complete", "failed", "pruned", *early}
     for status, error in zip(results["status"], results["error"], strict=True):
         if status == "failed":
             assert "a fault in" in error

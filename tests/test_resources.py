@@ -44,7 +44,7 @@ def test_max_resources_is_cut_to_the_training_rows():
 
 
 def test_data_too_small_for_two_rungs_still_gets_a_search():
-    search = HyperbandSearchCV(RowSpy(Log()), {"a": Real(0, 1)})
+    search = HyperbandSearchCV(RowSpy(Log()), {"a": Real(0, 1)}, racing=False)
     search.fit(numbered(40), np.arange(40) % 2)
     assert list(search.cv_results_["status"]) == ["complete"] * 10
 

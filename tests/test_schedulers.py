@@ -36,6 +36,7 @@ workers = st.integers(2, 40)
 spaces = st.sampled_from(SPACES)
 samplers = st.sampled_from([None, TPESampler])
 failure_rates = st.sampled_from([0, 0.05, 0.4])
+with_and_without_racing = pytest.mark.parametrize("races", [True, False])
 
 
 def proposer(space, sampler, seed):
@@ -45,9 +46,10 @@ def proposer(space, sampler, seed):
 
 def hyperband(space=PLANE, sampler=None, seed=0, most=9, factor=3, **options):
     table = bracket_table(resource_levels(1, most, factor), factor)
-    options = {"n_cycles": 1, "n_points": 4, "max_failures": MAX_FAILURES, **options}
+    options = {"n_cycles": 1, "n_points": 4, "racing": False, **options}
+    options.setdefault("max_failures", MAX_FAILURES)
     source = proposer(space, sampler, seed)
-    return Hyperband(source, N_FOLDS, table, factor=factor, **options)
+    return Hyperband(source, [1000] * N_FOLDS, table, factor=factor, **options)
 
 
 def racing(space, sampler, seed, **options):
@@ -122,12 +124,14 @@ def mean(row):
 
 
 @quick
+@with_and_without_racing
 @given(spaces, samplers, failure_rates, st.integers(1, 6), workers, seeds)
 def test_hyperband_ignores_the_order_of_outcomes(
-    space, sampler, rate, n_points, n_workers, seed
+    races, space, sampler, rate, n_points, n_workers, seed
 ):
     def run(n_workers):
-        scheduler = hyperband(space, sampler, seed, n_cycles=2, n_points=n_points)
+        options = {"n_cycles": 2, "n_points": n_points, "racing": races}
+        scheduler = hyperband(space, sampler, seed, **options)
         return summary(drive(scheduler, world(rate), n_workers, seed))
 
     assert run(n_workers) == run(1)
@@ -160,9 +164,10 @@ def test_racing_with_a_gaussian_process_ignores_the_order_of_outcomes():
 
 
 @quick
+@with_and_without_racing
 @given(spaces, samplers, failure_rates, workers, seeds)
-def test_more_cycles_start_with_fewer(space, sampler, rate, n_workers, seed):
-    planned = partial(hyperband, space, sampler, seed, **NO_STAND_INS)
+def test_more_cycles_start_with_fewer(races, space, sampler, rate, n_workers, seed):
+    planned = partial(hyperband, space, sampler, seed, racing=races, **NO_STAND_INS)
     short, long = (
         drive(planned(n_cycles=n), world(rate), n_workers, n) for n in (1, 2)
     )
@@ -182,13 +187,18 @@ def test_more_iterations_start_with_fewer(
 
 
 @quick
+@with_and_without_racing
 @given(st.integers(1, 30), st.integers(2, 5), failure_rates, workers, seeds)
-def test_exactly_the_best_of_each_rung_move_up(most, factor, rate, n_workers, seed):
+def test_exactly_the_best_of_each_rung_move_up(
+    races, most, factor, rate, n_workers, seed
+):
     def merit(row):
         loss = math.inf if row.status in FAILURES else -mean(row)
         return row.status in (Status.TIMEOUT, Status.CRASHED), loss, row.index
 
-    scheduler = hyperband(seed=seed, most=most, factor=factor, **NO_STAND_INS)
+    scheduler = hyperband(
+        seed=seed, most=most, factor=factor, racing=races, **NO_STAND_INS
+    )
     rows = drive(scheduler, world(rate), n_workers, seed).cut_short()
     table = bracket_table(resource_levels(1, most, factor), factor)
     brackets = groupby(rows, lambda row: row.bracket)
@@ -280,6 +290,29 @@ def test_fast_tracking_only_adds_full_rows(
     assert places == sorted(set(places))
 
 
+@quick
+@given(spaces, samplers, failure_rates, st.integers(1, 12), seeds, st.floats(0, 1))
+def test_a_hurried_race_prunes_only_what_trails_a_complete_row(
+    space, sampler, rate, n_workers, seed, hurry
+):
+    scheduler = hyperband(space, sampler, seed, n_cycles=2, racing=True)
+    rows = drive(scheduler, world(rate), n_workers, seed, hurry).cut_short()
+    assert set(scheduler.settled) <= set(rows)
+    complete = [row for row in rows if row.status is Status.COMPLETE]
+    assert all(len(row.outcomes) == N_FOLDS for row in complete)
+    for row in rows:
+        assert not row.models
+        if row.status is Status.PRUNED:
+            assert row.resource == 9 and mean(row) < max(map(mean, complete))
+
+
+def test_only_otherwise_idle_workers_run_ahead_of_the_top_rungs_verdicts():
+    fits = list(hyperband(racing=True).wanted())
+    first = list(dict.fromkeys(fits))
+    assert [fit.row.bracket for fit in first] == [0] * 9 + [1] * 5 + [2] * 3 * N_FOLDS
+    assert len({fit.row for fit in first[14:17]}) == 3
+
+
 @pytest.mark.parametrize("n_early", range(N_FOLDS + 1))
 def test_a_fast_tracked_row_is_the_one_that_promotion_reaches(n_early):
     def steady(fit):
@@ -320,22 +353,24 @@ def test_the_shortest_way_to_a_winner_is_the_leaders_full_row(n_rows):
     assert winner.index == max((row.index for row in others), default=0)
 
 
+@with_and_without_racing
 @pytest.mark.parametrize("sampler", [None, TPESampler])
-def test_the_hunt_for_a_winner_gives_up(sampler):
-    scheduler = hyperband(sampler=sampler, n_cycles=None)
+def test_the_hunt_for_a_winner_gives_up(sampler, races):
+    scheduler = hyperband(sampler=sampler, n_cycles=None, racing=races)
     get_a_winner(scheduler, world(failure_rate=1))
     assert sum(row.resource == 9 for row in scheduler.cut_short()) == MAX_FAILURES
 
 
+@with_and_without_racing
 @pytest.mark.parametrize("n_workers", [1, 7])
-def test_dropped_candidates_stand_in_when_all_that_moved_up_fail(n_workers):
+def test_dropped_candidates_stand_in_when_all_that_moved_up_fail(n_workers, races):
     def outcome_of(fit):
         row = fit.row
         fails = row.resource == 9 and row.index != 5
         return Outcome(Status.FAILED) if fails else later_is_better(fit)
 
-    planned = drive(hyperband(**NO_STAND_INS), outcome_of).settled
-    rows = drive(hyperband(), outcome_of, n_workers).settled
+    planned = drive(hyperband(racing=races, **NO_STAND_INS), outcome_of).settled
+    rows = drive(hyperband(racing=races), outcome_of, n_workers).settled
     assert describe(rows[: len(planned)]) == describe(planned)
     assert [(row.index, row.status) for row in rows[len(planned) :]] == [
         (7, Status.FAILED),

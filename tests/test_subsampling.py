@@ -112,7 +112,7 @@ def test_the_last_rung_is_plain_cross_validation(kind):
 @pytest.mark.parametrize("cv", [KFold(4), TimeSeriesSplit(3)])
 def test_training_rows_stay_in_order_and_the_last_rung_has_them_all(cv):
     log, X = Log(), numbered(1050)
-    search = seeded(RowSpy(log), A, factor=2, cv=cv, refit=False)
+    search = seeded(RowSpy(log), A, factor=2, cv=cv, refit=False, racing=False)
     search.fit(X, np.arange(1050) % 3)
     folds = [train for train, _ in cv.split(X)]
     assert search.max_resources_ == max(map(len, folds))
@@ -155,4 +155,4 @@ def test_failures_on_small_rungs_do_not_end_the_search(kind):
     small = results["n_resources"] <= 64
     assert search.n_resources_ == [7, 21, 64, 192]
     assert set(results["status"][small]) == {"failed"}
-    assert set(results["status"][~small]) == {"complete"}
+    assert set(results["status"][~small]) == {"complete", "pruned"}

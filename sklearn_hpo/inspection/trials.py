@@ -49,13 +49,15 @@ class Trials:
         measured = np.isin(self.status, ["complete", "pruned", "subsampled"])
         means[~(measured & np.isfinite(means))] = np.nan
         complete = (self.status == "complete") & ~np.isnan(means)
-        pruned = (self.status == "pruned") & ~np.isnan(means)
-        if complete.any() and pruned.any():
-            # Candidates start on different folds, and some folds are easier.
-            folds = self._fold_scores()
+        folds = self._fold_scores()
+        partial = np.isnan(folds).any(axis=1) & ~np.isnan(means)
+        if complete.any() and partial.any():
+            # Rows have run different folds, and some folds are easier.
             offsets = np.median(folds[complete] - means[complete, None], axis=0)
-            adjusted = np.nanmean(folds[pruned] - offsets + offsets.mean(), axis=1)
-            means[pruned] = np.minimum(adjusted, means[complete].max())
+            adjusted = folds[partial] - offsets + offsets.mean()
+            means[partial] = np.nanmean(adjusted, axis=1)
+            pruned = self.status == "pruned"
+            means[pruned] = np.minimum(means[pruned], means[complete].max())
         return means
 
     def _fold_scores(self) -> Array:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from sklearn_hpo.schedulers.brackets import Rung
+from sklearn_hpo.schedulers.heat import Heat
 from sklearn_hpo.schedulers.records import FAILURES, FATAL, Fit, Outcome, Row, Status
-from sklearn_hpo.schedulers.standings import HUGE
+from sklearn_hpo.schedulers.standings import HUGE, Standings
 from sklearn_hpo.space.space import Candidate
 
 
@@ -31,17 +32,27 @@ def _merit(row: Row) -> tuple[bool, bool, float, int]:
 
 
 class Halving:
-    """The rows of one bracket, which start at `first_position` among all rows."""
+    """The rows of one bracket, which start at `first_position` among all rows.
+
+    `folds` holds those to run at each resource. Given `standings`, which all brackets
+    share, the top rung is raced against them.
+    """
 
     def __init__(
-        self, number: int, first_position: int, rungs: list[Rung], n_folds: int
+        self,
+        number: int,
+        first_position: int,
+        rungs: list[Rung],
+        folds: dict[int, list[int]],
+        standings: Standings | None,
     ) -> None:
         #: The rows with no verdict yet, as an ordered set.
         self.open_rows: dict[Row, None] = {}
         self._number = number
         self._first_position = first_position
         self._rungs = rungs
-        self._n_folds = n_folds
+        self._folds = [folds[rung.n_resources] for rung in rungs]
+        self._standings = standings
         self._top = len(rungs) - 1
         self._rung = 0
         self._rows: list[Row] = []
@@ -53,6 +64,8 @@ class Halving:
         self._favourite: Row | None = None
         #: By candidate, its one row on the top rung, whether promoted or fast-tracked.
         self._finals: dict[int, Row] = {}
+        #: The top rung's rows that are to give a first winner, and so are not raced.
+        self._fast_tracked: set[Row] = set()
 
     @property
     def n_vacant(self) -> int:
@@ -68,23 +81,27 @@ class Halving:
     def is_finished(self) -> bool:
         return not self.n_vacant and self._n_settled == len(self._rows)
 
-    def rows(self) -> list[Row]:
-        """Return every row made so far, by rung and then by candidate."""
-        lower = [row for row in self._rows if row.rung < self._top]
-        return lower + [self._finals[index] for index in sorted(self._finals)]
-
     def enter(self, index: int, candidate: Candidate) -> Row:
         """Put a new candidate on the first rung."""
         self._n_entered += 1
         return self._place(self._row(index, candidate, 0))
 
     def missing(self, row: Row) -> Iterator[Fit]:
-        """Yield the fits that an open row still needs."""
-        for fold in range(self._n_folds):
+        """Yield the fits that an open row may still need."""
+        if (heat := self._heat(row)) is not None:
+            yield from heat.missing()
+            return
+        for fold in self._folds[row.rung]:
             if fold not in row.outcomes:
                 yield Fit(row, fold)
             elif _ends_row(row.outcomes[fold]):
                 return
+
+    def certain(self, row: Row) -> Iterator[Fit]:
+        """Yield the fits that an open row needs, whatever their outcomes."""
+        if (heat := self._heat(row)) is None:
+            return self.missing(row)
+        return heat.certain(self._number == 0 and row.index == min(self._finals))
 
     def record(self, fit: Fit, outcome: Outcome, model: Any) -> None:
         """Take an outcome. Close its row, and then its rung, if it was their last."""
@@ -94,13 +111,13 @@ class Halving:
         top = row.rung == self._top
         if model is not None and not top:
             row.models[fit.fold] = model
-        if next(self.missing(row), None) is not None:
+        if self._heat(row) or next(self.missing(row), None):
             return
         _close(row, Status.COMPLETE if top else Status.SUBSAMPLED)
-        self.open_rows.pop(row, None)
         if top:
-            row.models.clear()
+            self._release(row)
             return
+        del self.open_rows[row]
         bisect.insort(self._ranking, (_merit(row), row))
         if len(self._ranking) > self._rungs[row.rung + 1].n_candidates:
             self._ranking.pop()[1].models.clear()  # whoever is this far down stays so
@@ -108,10 +125,33 @@ class Halving:
             self._promote()
 
     def newly_settled(self) -> Iterator[Row]:
-        """Yield, once each and in order, the rows with no open row before them."""
-        while self._n_settled < len(self._rows) and self._rows[self._n_settled].status:
+        """Yield, once each and in order, the rows with no open row before them.
+
+        Raced rows get their verdicts here, so all earlier brackets must be finished.
+        """
+        while self._n_settled < len(self._rows):
+            row = self._rows[self._n_settled]
+            if (heat := self._heat(row)) is not None and heat.advance():
+                heat.close()
+                self._release(row)
+            if row.status is None:
+                return
+            if self._standings is not None and row.rung == self._top:
+                self._standings.learn(row)
             self._n_settled += 1
-            yield self._rows[self._n_settled - 1]
+            yield row
+
+    def cut_short(self) -> list[Row]:
+        """Close and return the rows that have begun, by rung and then by candidate."""
+        lower = [row for row in self._rows if row.rung < self._top]
+        finals = [self._finals[index] for index in sorted(self._finals)]
+        rows = [row for row in lower + finals if row.outcomes]
+        for row in rows:
+            if (heat := self._heat(row)) is not None:
+                heat.close()
+            elif row.status is None:
+                row.close(Status.INTERRUPTED, list(row.outcomes))
+        return rows
 
     def fast_track(self) -> Row | None:
         """Return an open row at the full resource: one under way, or the leader's.
@@ -120,11 +160,27 @@ class Halving:
         changes no other row.
         """
         finals = self._finals.values()
-        if begun := [row for row in finals if row.status is None]:
-            return max(begun, key=lambda row: len(row.outcomes))
+        begun = [row for row in finals if not row.status and any(self.missing(row))]
         untried = (row for row in self._rows if row.index not in self._finals)
-        leader = min(untried, key=self._promise, default=None)
-        return leader and self._row(leader.index, leader.candidate, self._top)
+        if begun:
+            row = max(begun, key=lambda row: len(row.outcomes))
+        elif leader := min(untried, key=self._promise, default=None):
+            row = self._row(leader.index, leader.candidate, self._top)
+        else:
+            return None
+        self._fast_tracked.add(row)
+        return row
+
+    def _heat(self, row: Row) -> Heat | None:
+        """Return the race of a row that is open and raced."""
+        is_raced = row.rung == self._top and row not in self._fast_tracked
+        if self._standings is None or row.status or not is_raced:
+            return None
+        return Heat(row, self._standings, racing=True)
+
+    def _release(self, row: Row) -> None:
+        self.open_rows.pop(row, None)
+        row.models.clear()
 
     def _promise(self, row: Row) -> tuple[Any, ...]:
         """Sort first the best row of the highest rung that can be gone by."""

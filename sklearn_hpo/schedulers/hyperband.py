@@ -1,7 +1,8 @@
 """Run Hyperband's brackets, overlapping, with results that ignore the overlap.
 
 Rows have a fixed order: by bracket, rung and candidate. A proposal for the row at
-position p sees the rows up to p - n_points, however many more have finished.
+position p sees the rows up to p - n_points, however many more have finished. Racing's
+verdicts on the top rung fall in that order too, each against all earlier rows.
 """
 
 import math
@@ -17,6 +18,8 @@ from sklearn_hpo.samplers.proposer import Proposer
 from sklearn_hpo.schedulers.brackets import Rung, shrink
 from sklearn_hpo.schedulers.halving import Halving, mean_score
 from sklearn_hpo.schedulers.records import Fit, Outcome, Row, Status, StopReason
+from sklearn_hpo.schedulers.rung_folds import rung_folds
+from sklearn_hpo.schedulers.standings import Standings
 
 # Results beyond the number of dimensions that a resource needs before the model is
 # fitted on it, as in Falkner et al. (2018). Fewer trusts larger resources sooner.
@@ -33,18 +36,26 @@ class Hyperband:
     def __init__(
         self,
         proposer: Proposer,
-        n_folds: int,
+        test_sizes: list[int],
         table: list[list[Rung]],
         *,
         factor: int,
         n_cycles: int | None,
         n_points: int,
+        racing: bool,
         max_failures: int,
     ) -> None:
         self.settled: list[Row] = []
         self.stop_reason: StopReason | None = None
         self._proposer = proposer
-        self._n_folds = n_folds
+        self._full = table[0][-1].n_resources
+        self._standings = Standings(test_sizes) if racing else None
+        self._folds = {
+            rung.n_resources: rung_folds(rung.n_resources, self._full, test_sizes)
+            if racing
+            else list(range(len(test_sizes)))
+            for rung in table[0]
+        }
         self._table = table
         self._factor = factor
         self._n_brackets = math.inf if n_cycles is None else n_cycles * len(table)
@@ -57,11 +68,21 @@ class Hyperband:
         self._exhausted = False
         #: How many more rows may be spent on getting a first complete one.
         self._n_tries = max_failures
+        self._tried: set[Row] = set()
         #: A dropped candidate's full row, run since all that moved up have failed.
         self._stand_in: Row | None = None
         self._open_bracket()
 
     def wanted(self) -> Iterator[Fit]:
+        yield from self._certain()
+        if self._standings is not None:
+            # Otherwise idle workers run ahead of the verdicts.
+            for bracket in self._unsettled:
+                for row in bracket.open_rows:
+                    if row.resource == self._full:
+                        yield from bracket.missing(row)
+
+    def _certain(self) -> Iterator[Fit]:
         if (row := self._stand_in) is not None:
             yield from self._brackets[row.bracket].missing(row)
         for position in count():
@@ -69,11 +90,11 @@ class Hyperband:
                 return
             bracket = self._unsettled[position]
             for row in list(bracket.open_rows):
-                yield from bracket.missing(row)
+                yield from bracket.certain(row)
             while bracket.n_vacant:
                 if (drawn := self._draw(bracket)) is None:
                     return  # candidates are drawn in order, so later brackets wait too
-                yield from bracket.missing(drawn)
+                yield from bracket.certain(drawn)
 
     def wanted_for_a_winner(self) -> Iterator[Fit]:
         if self._n_tries <= 0:
@@ -96,8 +117,9 @@ class Hyperband:
         while self._unsettled:
             for row in self._unsettled[0].newly_settled():
                 self.settled.append(row)
+                self._count_try(row)
                 assert row.resource is not None
-                self._settled_scores.append((row.index, row.resource, mean_score(row)))
+                self._settled_scores.append((row.index, row.resource, self._score(row)))
             if not self._unsettled[0].is_finished:
                 return
             self._unsettled.popleft()
@@ -105,13 +127,13 @@ class Hyperband:
             self._finish()
 
     def cut_short(self) -> list[Row]:
-        rows = [
-            row for bracket in self._brackets for row in bracket.rows() if row.outcomes
-        ]
-        for row in rows:
-            if row.status is None:
-                row.close(Status.INTERRUPTED, list(row.outcomes))
-        return rows
+        return [row for bracket in self._brackets for row in bracket.cut_short()]
+
+    def _score(self, row: Row) -> float:
+        """Return a settled row's mean, allowing for easy folds if it was pruned."""
+        if self._standings is None or row.status is not Status.PRUNED:
+            return mean_score(row)
+        return mean_score(row) - self._standings.profile[list(row.outcomes)].mean()
 
     def _finish(self) -> None:
         """End the search, unless it has no winner and some candidate may yet be one."""
@@ -126,8 +148,9 @@ class Hyperband:
             self.stop_reason = reason
 
     def _count_try(self, row: Row) -> None:
-        if row.status is None or row.resource != self._table[0][-1].n_resources:
+        if row.status is None or row.resource != self._full or row in self._tried:
             return
+        self._tried.add(row)
         raises = any(outcome.exception for outcome in row.outcomes.values())
         ends = raises or row.status is Status.COMPLETE
         self._n_tries = 0 if ends else self._n_tries - 1
@@ -145,7 +168,7 @@ class Hyperband:
         self._exhausted = n_left <= n_wanted
         if n_left < n_wanted:
             rungs = shrink(rungs, n_left, self._factor)
-        bracket = Halving(number, self._n_rows, rungs, self._n_folds)
+        bracket = Halving(number, self._n_rows, rungs, self._folds, self._standings)
         self._n_rows += sum(rung.n_candidates for rung in rungs)
         self._brackets.append(bracket)
         self._unsettled.append(bracket)

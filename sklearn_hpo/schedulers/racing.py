@@ -14,63 +14,9 @@ import numpy as np
 
 from sklearn_hpo.samplers.base import Evidence
 from sklearn_hpo.samplers.proposer import Proposer
-from sklearn_hpo.schedulers.records import FATAL, Fit, Outcome, Row, Status, StopReason
-from sklearn_hpo.schedulers.standings import HUGE, Standings, Tally
-
-
-class Heat:
-    """A row's way through its folds, judged by the standings as they are now.
-
-    For the oldest open row that is the verdict. For later ones it is a forecast.
-    """
-
-    def __init__(self, row: Row, standings: Standings, racing: bool) -> None:
-        self.row = row
-        # Each candidate starts on another fold, so that the search overfits none.
-        first = row.index % standings.n_folds if racing else 0
-        self.order = [*range(first, standings.n_folds), *range(first)]
-        self.n_counted = 0
-        self.verdict: Status | None = None
-        self._standings = standings
-        self._racing = racing
-        self._failed = False
-        self._tally = Tally()
-
-    def advance(self) -> Status | None:
-        """Count the outcomes that have come in, in order, as far as a verdict."""
-        outcomes = self.row.outcomes
-        while self.verdict is None and self.order[self.n_counted] in outcomes:
-            fold = self.order[self.n_counted]
-            self.n_counted += 1
-            self.verdict = self._judge(fold, outcomes[fold])
-        return self.verdict
-
-    def _judge(self, fold: int, outcome: Outcome) -> Status | None:
-        if outcome.status is not Status.COMPLETE:
-            if self._racing or outcome.status in FATAL or outcome.exception:
-                return outcome.status
-            self._failed = True  # and yet run every fold, as GridSearchCV does
-        if self.n_counted == len(self.order):
-            return Status.FAILED if self._failed else Status.COMPLETE
-        if not self._racing:
-            return None
-        self._standings.count(self._tally, fold, outcome.score)
-        return Status.PRUNED if self._standings.prunes(self._tally) else None
-
-    def missing(self) -> Iterator[Fit]:
-        """Yield the fits that the verdict may still need, in order."""
-        if self.advance() is None:
-            for position in range(self.n_counted, len(self.order)):
-                if self.order[position] not in self.row.outcomes:
-                    yield Fit(self.row, self.order[position])
-
-    def certain(self) -> Iterator[Fit]:
-        """Yield the fits that the verdict needs, whatever their outcomes."""
-        if self._racing and (self.row.index or self._standings.best > -np.inf):
-            if self.advance() is None:
-                yield Fit(self.row, self.order[self.n_counted])
-        else:
-            yield from self.missing()
+from sklearn_hpo.schedulers.heat import Heat
+from sklearn_hpo.schedulers.records import Fit, Outcome, Row, Status, StopReason
+from sklearn_hpo.schedulers.standings import HUGE, Standings
 
 
 class Racing:
@@ -106,7 +52,8 @@ class Racing:
         for position in count():
             if position == len(self._heats) and not self._open_next():
                 break
-            yield from self._heats[position].certain()
+            heat = self._heats[position]
+            yield from heat.certain(is_first=heat.row.index == 0)
         # Otherwise idle workers run ahead of the verdicts: first for the rows that have
         # survived the most folds, which are the likeliest to need the rest.
         for heat in sorted(self._heats, key=lambda heat: -heat.n_counted):
@@ -139,11 +86,7 @@ class Racing:
         rows = list(self.settled)
         for row in [heat.row for heat in self._heats]:
             if row.outcomes and row.status is None:
-                heat = Heat(row, self._standings, self._racing)
-                if (verdict := heat.advance()) is None:
-                    row.close(Status.INTERRUPTED, list(row.outcomes))
-                else:
-                    row.close(verdict, heat.order[: heat.n_counted])
+                Heat(row, self._standings, self._racing).close()
                 rows.append(row)
         return rows
 
@@ -166,8 +109,7 @@ class Racing:
 
     def _settle(self, heat: Heat) -> None:
         row, standings = heat.row, self._standings
-        assert heat.verdict is not None
-        row.close(heat.verdict, heat.order[: heat.n_counted])
+        heat.close()
         self.settled.append(row)
         if row.index == len(self._scores):
             self._scores = np.pad(self._scores, ((0, row.index), (0, 0)))
@@ -182,10 +124,7 @@ class Racing:
             standings.best = max(standings.best, scores.mean())
             return
         before = standings.resolution
-        for fold, outcome in row.outcomes.items():
-            standings.note_step(fold, outcome.score)
-        if row.status is Status.COMPLETE:
-            standings.add(scores)
+        standings.learn(row)
         if row.status is Status.COMPLETE or standings.resolution != before:
             self._heats = deque(Heat(h.row, standings, True) for h in self._heats)
 

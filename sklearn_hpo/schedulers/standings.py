@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_hpo.schedulers.records import Row, Status
 from sklearn_hpo.space.dimensions import Array
 
 # More leaders describe the folds more steadily, but are less like the best.
@@ -67,6 +68,13 @@ class Standings:
         # A mean over fewer rows is noisier.
         inverse_sizes = 1 / np.maximum(test_sizes, 1)
         self._relative_variances = inverse_sizes / inverse_sizes.mean()
+
+    def learn(self, row: Row) -> None:
+        """Take a row that has its verdict."""
+        for fold, outcome in row.outcomes.items():
+            self.note_step(fold, outcome.score)
+        if row.status is Status.COMPLETE:
+            self.add(np.array([outcome.score for outcome in row.outcomes.values()]))
 
     def add(self, scores: Array) -> None:
         """Take the fold scores of a complete row."""

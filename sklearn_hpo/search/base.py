@@ -47,6 +47,7 @@ from sklearn_hpo.sklearn_internals import (
     Interval,
     MultimetricScorer,
     Scorer,
+    StrOptions,
     check_method_params,
     fit_context,
 )
@@ -66,6 +67,7 @@ class ScheduledSearchCV(BaseSearchCV):
             if name != "pre_dispatch"
         },
         "param_distributions": "no_validation",  # `Space` has better messages
+        "racing": ["boolean", StrOptions({"auto"})],
         "objective": [str, None],
         "initial_params": [list, tuple, Mapping, None],
         "n_points": [COUNT],
@@ -197,6 +199,15 @@ class ScheduledSearchCV(BaseSearchCV):
         named = self.multimetric_ and isinstance(self.refit, str)
         return self.refit if named else self.objective_
 
+    def _races(self, problem: Problem) -> bool:
+        if self.racing != "auto":
+            return bool(self.racing)
+        by_another = isinstance(self.refit, str) and problem.objective not in (
+            None,
+            self.refit,
+        )
+        return not (callable(self.refit) or by_another)
+
     def _must_resume(self) -> bool:
         return self.warm_start or self.checkpoint is not None
 
@@ -281,6 +292,7 @@ class ScheduledSearchCV(BaseSearchCV):
                     time_budget=self.time_budget,
                     fit_timeout=self.fit_timeout,
                     reraise=reraise,
+                    n_folds=len(folds),
                     max_resources=plan.max_resources,
                     on_row=watcher,
                 ).run(workers)

@@ -52,7 +52,12 @@ factor : int, default=3
 
 n_cycles : int or None, default=1
     How many times to run all the brackets. With None the search runs until a finite
-    space or the `time_budget` runs out."""
+    space or the `time_budget` runs out.
+
+racing : bool or "auto", default="auto"
+    Whether to save folds: a small rung runs only some of them, and on the full resource
+    a candidate that is clearly worse is stopped. "auto" does, unless the winner is
+    chosen by a callable `refit` or by a metric other than the objective."""
 
 BRACKET_ATTRIBUTES = """\
 n_resources_ : list of int
@@ -70,7 +75,7 @@ max_resources_ : int
 
 
 class BracketSearchCV(ScheduledSearchCV):
-    """A search that gives most candidates a small resource, on every fold."""
+    """A search that gives most candidates a small resource."""
 
     _parameter_constraints: dict = {
         **ScheduledSearchCV._parameter_constraints,
@@ -91,6 +96,7 @@ class BracketSearchCV(ScheduledSearchCV):
         max_resources: int | str = "auto",
         factor: int = 3,
         n_cycles: int | None = 1,
+        racing: bool | str = "auto",
         scoring: Any = None,
         objective: str | None = None,
         cv: Any = None,
@@ -135,11 +141,12 @@ class BracketSearchCV(ScheduledSearchCV):
         opening = chain(problem.initial, first_guesses(problem))
         scheduler = Hyperband(
             self._proposer(space, seed, opening, table[0]),
-            len(folds),
+            [len(test) for _, test in folds],
             table,
             factor=factor,
             n_cycles=self.n_cycles,
             n_points=self.n_points,
+            racing=self._races(problem),
             max_failures=MAX_OPENING_FAILURES,
         )
         per_cycle = sum(rung.n_candidates for rungs in table for rung in rungs)

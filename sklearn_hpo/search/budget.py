@@ -20,9 +20,14 @@ class TimeBudget:
     """A deadline, and a guess from earlier fits at how long the next will take."""
 
     def __init__(
-        self, start: float, seconds: float | None, max_resources: int | None
+        self,
+        start: float,
+        seconds: float | None,
+        n_folds: int,
+        max_resources: int | None,
     ) -> None:
         self._deadline = math.inf if seconds is None else start + seconds
+        self._n_folds = n_folds
         self._max_resources = max_resources or 1
         #: By candidate and resource, the duration of the latest fit.
         self._latest: dict[int, dict[int, float]] = defaultdict(dict)
@@ -52,7 +57,7 @@ class TimeBudget:
         leader = self._leader
         if leader is None or leader.status is Status.COMPLETE:
             return False
-        n_rounds = math.ceil(len(leader.outcomes) / n_workers)
+        n_rounds = math.ceil(self._n_folds / n_workers)
         needed = n_rounds * self._expected(leader.index, self._max_resources)
         first = self._expected(fit.row.index, fit.row.resource or 1)
         return first + RESERVE * needed >= self._left()

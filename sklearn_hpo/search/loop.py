@@ -41,13 +41,14 @@ class Loop:
         time_budget: float | None,
         fit_timeout: float | None,
         reraise: bool,
+        n_folds: int,
         max_resources: int | None,
         on_row: Callable[[Row], StopReason | None],
     ) -> None:
         self._scheduler = scheduler
         self._journal = journal
         self._checkpoint = checkpoint
-        self._budget = TimeBudget(start, time_budget, max_resources)
+        self._budget = TimeBudget(start, time_budget, n_folds, max_resources)
         self._fit_timeout = fit_timeout
         self._reraise = reraise
         self._max_resources = max_resources

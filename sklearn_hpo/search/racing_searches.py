@@ -54,7 +54,6 @@ class RacingSearchCV(ScheduledSearchCV):
         **ScheduledSearchCV._parameter_constraints,
         "n_iter": [COUNT, None],
         "n_initial_points": [COUNT, StrOptions({"auto"})],
-        "racing": ["boolean", StrOptions({"auto"})],
         "patience": [COUNT, None],
     }
 
@@ -121,15 +120,6 @@ class RacingSearchCV(ScheduledSearchCV):
         return Plan(
             scheduler, int(n_rows) if known else None, gives_up=not (sweeps or in_order)
         )
-
-    def _races(self, problem: Problem) -> bool:
-        if self.racing != "auto":
-            return bool(self.racing)
-        by_another = isinstance(self.refit, str) and problem.objective not in (
-            None,
-            self.refit,
-        )
-        return not (callable(self.refit) or by_another)
 
     def _n_initial(self, space: Space) -> int:
         if self.n_initial_points != "auto":
