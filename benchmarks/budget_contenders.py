@@ -58,6 +58,14 @@ def _train_by_rungs(task: Task, params: Params, train: np.ndarray) -> Iterator[A
             yield model.fit(X, y)
 
 
+def refit_by_rungs(task: Task, params: Params) -> Any:
+    """Train a winner on all rows. An epoch of `partial_fit` is not one of `fit`."""
+    if task.resource.name != "epochs":
+        return contenders.plain_refit(task, params)
+    *_, model = _train_by_rungs(task, params, np.arange(len(task.y)))
+    return model
+
+
 def optuna_hyperband(entry: Entry) -> None:
     task = entry.task
     tests = [task.rows(test) for _, test in task.folds]

@@ -1,25 +1,38 @@
 """Run HyperbandSearchCV and BOHBSearchCV beside their peers, and write the report."""
 
 import argparse
-from dataclasses import replace
 from functools import partial
 
 from benchmarks import budget_contenders, contenders, report, runner
+from benchmarks.budget_contenders import refit_by_rungs
 from benchmarks.contenders import Contender
 from benchmarks.results import BASELINE
-from benchmarks.slow_tasks import N_FOLDS, SLOW, svm_hotels
+from benchmarks.slow_tasks import SLOW, svm_hotels
 from sklearn_hpo import BOHBSearchCV, HyperbandSearchCV
 
+# As many as one cycle of Hyperband draws for four rungs: 27 + 12 + 6 + 4.
+PER_CYCLE = 49
+# Our searches go on for this many cycles, to be compared with slower peers.
+N_PROLONGED = 3
+
 OURS = {
-    name: Contender(kind.__name__, partial(budget_contenders.brackets, kind), 1)
+    name: Contender(
+        kind.__name__,
+        partial(budget_contenders.brackets, kind),
+        N_PROLONGED,
+        cut=PER_CYCLE,
+        refit=refit_by_rungs,
+    )
     for name, kind in [("hyperband", HyperbandSearchCV), ("bohb", BOHBSearchCV)]
 }
 PEERS = {
     BASELINE: Contender("RandomizedSearchCV", contenders.random_search, 50),
-    # As many as one cycle of Hyperband draws for four rungs: 27 + 12 + 6 + 4.
-    "halving": Contender("HalvingRandomSearchCV", budget_contenders.halving, 49),
+    "halving": Contender("HalvingRandomSearchCV", budget_contenders.halving, PER_CYCLE),
     "optuna-hyperband": Contender(
-        "Optuna TPE, Hyperband pruner", budget_contenders.optuna_hyperband, 49
+        "Optuna TPE, Hyperband pruner",
+        budget_contenders.optuna_hyperband,
+        PER_CYCLE,
+        refit=refit_by_rungs,
     ),
 }
 SPEED_UP_GOALS = {
@@ -34,13 +47,7 @@ def main() -> None:
     )
     parser = argparse.ArgumentParser(description=__doc__)
     runner.add_options(parser, benchmark)
-    parser.add_argument("--random-candidates", type=int, default=PEERS[BASELINE].size)
-    parser.add_argument("--cycles", type=int, default=1, help="of Hyperband and BOHB")
     args = parser.parse_args()
-
-    sizes = dict.fromkeys(OURS, args.cycles) | {BASELINE: args.random_candidates}
-    for name, size in sizes.items():
-        benchmark.contenders[name] = replace(benchmark.contenders[name], size=size)
     results = runner.run(benchmark, args)
     ours, peers = results.among(list(OURS)), results.among(list(PEERS))
     targets = [
@@ -49,8 +56,8 @@ def main() -> None:
         for target in report.speed_up_targets(results, name, SPEED_UP_GOALS[name])
     ]
     intro = (
-        f"{N_FOLDS} folds. Random search tries {args.random_candidates} candidates, "
-        f"the other peers {PEERS['halving'].size}; ours have `n_cycles={args.cycles}`."
+        f"Random search tries {PEERS[BASELINE].size} candidates, and the others "
+        f"{PER_CYCLE}, which is one cycle of ours."
     )
     report.write_report(
         benchmark.name, results, ours, peers, targets, intro=intro, docs=args.docs

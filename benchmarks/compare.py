@@ -1,6 +1,7 @@
 """Run BayesSearchCV and TPESearchCV beside their peers, and write the report."""
 
 import argparse
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,6 +29,9 @@ PEERS = {
     "optuna-median": ("Optuna TPE, median pruner", contenders.optuna_median),
     "optuna-hyperband": ("Optuna TPE, Hyperband pruner", contenders.optuna_hyperband),
 }
+# The closest contenders run every seed. The others take two thirds of a seed's time.
+CLOSE = {*OURS, BASELINE, "optuna-tpe", "optuna-median", "optuna-hyperband"}
+FEW_SEEDS = 4
 SPEED_UP_GOALS = {
     "bayes": dict.fromkeys(PEERS, 3) | {"optuna-gp": 6, "skopt": 15},
     "tpe": {"optuna-tpe": 3, "optuna-median": 2, "optuna-hyperband": 2},
@@ -48,13 +52,15 @@ def _contenders() -> dict[str, Contender]:
             N_CANDIDATES,
             applies=lambda task: isinstance(task.estimator, Pipeline),
         )
+    for name in field.keys() - CLOSE:
+        field[name] = replace(field[name], max_seeds=FEW_SEEDS)
     return field
 
 
 def _targets(results: Results, name: str, peers: list[str]) -> list[Target]:
     regret, held_out, labels = results.regret, results.held_out, results.labels
-    best = min(peers, key=lambda peer: regret(peer).mean())
-    best_held_out = max(peers, key=lambda peer: held_out(peer).mean())
+    best = min(peers, key=lambda peer: np.nanmean(regret(peer)))
+    best_held_out = max(peers, key=lambda peer: np.nanmean(held_out(peer)))
     at_equal_time = results.regret_at(name, results.time(best))
     target = partial(Target, labels[name], at_least=False)
     return [
@@ -87,8 +93,8 @@ def _ablations(results: Results, ours: list[str]) -> tuple[str, ...]:
     for name in ours:
         for variant in results.among([f"{name}-no-racing", f"{name}-no-reuse"]):
             ran = ~np.isnan(results.time(variant))
-            fits = [results.raw(each, "n_fits")[ran] for each in (variant, name)]
-            times = [results.time(each)[ran] for each in (variant, name)]
+            fits = [results.raw(each, "n_fits") for each in (variant, name)]
+            times = [results.time(each) for each in (variant, name)]
             rows.append(
                 [
                     results.labels[variant],

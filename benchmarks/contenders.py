@@ -1,5 +1,6 @@
 """The searches that spend whole fits: each runs a task with the scorer it is given."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -33,6 +34,10 @@ class Entry:
     """The number of candidates; for Hyperband and BOHB, of cycles."""
 
 
+def plain_refit(task: Task, params: Params) -> Any:
+    return task.model(params).fit(task.X, task.y)
+
+
 @dataclass(frozen=True)
 class Contender:
     label: str
@@ -42,6 +47,10 @@ class Contender:
     cut: int | None = None
     """If set, later candidates only prolong the curve of regret against time."""
     applies: Callable[[Task], bool] = lambda task: True
+    refit: Callable[[Task, Params], Any] = plain_refit
+    """Trains the winner on all rows, in the way that the search trains on a fold."""
+    max_seeds: float = math.inf
+    """Limits a contender that is slow, and whose figures need no precision."""
 
 
 def fit_search(kind: type, entry: Entry, **options: Any) -> Any:

@@ -16,8 +16,8 @@ def _draw(
     ax: Axes, results: Results, ours: list[str], peers: list[str], rows: np.ndarray
 ) -> None:
     for name in ours + peers:
-        curve = results.curves(name)[rows].mean(axis=0)
-        end = results.time(name)[rows].mean()
+        curve = np.nanmean(results.curves(name)[rows], axis=0)
+        end = np.nanmean(results.time(name)[rows])
         last_gain = TIMES[curve.argmin()]
         shown = np.isfinite(curve) & (max(end, last_gain) >= TIMES)
         style = (
@@ -26,8 +26,10 @@ def _draw(
         (line,) = ax.plot(
             TIMES[shown], curve[shown], label=results.labels[name], **style
         )
-        ax.plot(end, results.regret(name)[rows].mean(), "o", color=line.get_color())
-    highest = max(results.regret(name)[rows].mean() for name in ours + peers)
+        ax.plot(
+            end, np.nanmean(results.regret(name)[rows]), "o", color=line.get_color()
+        )
+    highest = max(np.nanmean(results.regret(name)[rows]) for name in ours + peers)
     ax.set(xscale="log", xlim=(0.03, None), ylim=(0, max(1.5, 1.1 * highest)))
     ax.grid(alpha=0.3)
 

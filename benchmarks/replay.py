@@ -23,7 +23,7 @@ def recording_path(name: str) -> Path:
     return RUNS / "recordings" / f"{name}.pkl"
 
 
-def _encode(branch: Branch, params: Params) -> np.ndarray:
+def encode(branch: Branch, params: Params) -> np.ndarray:
     """Map a setting to the unit cube, with a dummy column for each later choice."""
     point: list[float] = []
     for name, dimension in branch.items():
@@ -91,7 +91,7 @@ class Replay:
 
     def _locate(self, params: Params) -> tuple[Surface, np.ndarray]:
         names = frozenset(params)
-        return self._surfaces[names], _encode(self._branches[names], params)
+        return self._surfaces[names], encode(self._branches[names], params)
 
     def _mean(self, params: Params) -> float:
         return float(self.evaluate(params)[0].mean())
@@ -102,7 +102,7 @@ class Replay:
         self._surfaces = {}
         for names, branch in self._branches.items():
             rows = [i for i, params in enumerate(settings) if params.keys() == names]
-            points = np.array([_encode(branch, settings[i]) for i in rows])
+            points = np.array([encode(branch, settings[i]) for i in rows])
             self._surfaces[names] = Surface(points, scores[rows], seconds[rows])
         self.best = self._highest_mean(settings)
         draws = ParameterSampler(self.space, N_RANDOM_DRAWS, random_state=1)

@@ -62,14 +62,15 @@ def _setup(results: Results) -> str:
 
 
 def _summary(results: Results, ours: list[str], peers: list[str]) -> str:
-    header = ["Search", "Regret", "Time", "Scored fits", "Held-out gain"]
+    header = ["Search", "Cells", "Regret", "Time", "Scored fits", "Held-out gain"]
     header += [f"Speed-up of {results.labels[name]}" for name in ours]
     rows = [
         [
             results.labels[name],
+            np.isfinite(results.time(name)).sum(),
             mean(results.regret(name)),
             mean(results.time(name)),
-            f"{results.raw(name, 'n_fits').mean():.0f}",
+            f"{np.nanmean(results.raw(name, 'n_fits')):.0f}",
             mean(results.held_out(name)),
             *(results.speed_up(own, name) if name in peers else "" for own in ours),
         ]

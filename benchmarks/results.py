@@ -54,8 +54,12 @@ def mean(values: np.ndarray) -> Estimate:
 
 
 def bootstrap(statistic: Callable[..., float], *columns: np.ndarray) -> Estimate:
-    """Apply `statistic` to the columns' means, resampling the cells for its error."""
-    n_cells = len(columns[0])
+    """Apply `statistic` to the columns' means, resampling the cells for its error.
+
+    Cells with a NaN are left out: some contender did not run there.
+    """
+    shared = ~np.isnan(np.column_stack(columns)).any(axis=1)
+    columns, n_cells = tuple(column[shared] for column in columns), shared.sum()
     resamples = np.random.default_rng(0).integers(n_cells, size=(N_RESAMPLES, n_cells))
     with np.errstate(divide="ignore", invalid="ignore"):
         values = [
@@ -110,6 +114,9 @@ class Results:
         """Return the regret at each cell's times: infinite before any result."""
         regrets = []
         for row, cell in enumerate(self.cells):
+            if name not in cell or np.isnan(times[row]).any():
+                regrets.append(np.full_like(times[row], np.nan))
+                continue
             seconds, scores = np.transpose(cell[name].curve)
             incumbents = np.maximum.accumulate([-np.inf, *scores])
             seen = np.searchsorted(seconds / self._unit[row], times[row], side="right")

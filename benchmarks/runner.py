@@ -45,7 +45,7 @@ def measure(contender: Contender, task: Task, seed: int) -> Run:
     candidates = log.candidates()
     counted = candidates[: contender.cut]
     if len(counted) < len(candidates):
-        seconds = counted[-1].seconds
+        seconds = max(c.seconds for c in counted)
     if pick is None:
         complete = [c for c in candidates if len(c.scores) == len(task.folds)]
         means = [np.mean([c.scores[i] for i in sorted(c.scores)]) for c in complete]
@@ -56,7 +56,7 @@ def measure(contender: Contender, task: Task, seed: int) -> Run:
         options = {"cv": task.folds, "scoring": task.scoring, "error_score": "raise"}
         score = cross_val_score(task.model(pick), task.X, task.y, **options).mean()
         curve = [(seconds, score)]
-    winner = task.model(pick).fit(task.X, task.y)
+    winner = contender.refit(task, pick)
     held_out = get_scorer(task.scoring)(winner, *task.held_out)
     return Run(seconds, sum(c.n_fits for c in counted), score, held_out, sorted(curve))
 
@@ -118,6 +118,7 @@ def run(benchmark: Benchmark, args: argparse.Namespace) -> Results:
             / f"{name}-{c.size}"
             / f"{task}-{seed}.json"
             for name, c in chosen.items()
+            if seed < c.max_seeds
         }
         for seed in range(args.seeds)
         for task in args.tasks

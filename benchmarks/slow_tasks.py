@@ -9,12 +9,10 @@ from benchmarks import data, families
 from benchmarks.data import log_target, matrix, standard_target
 from benchmarks.tasks import Resource, Task, shuffled
 
-N_FOLDS = 3
 
-
-def svm_hotels(n_rows: int = 8100) -> Task:
+def svm_hotels(n_rows: int = 6075) -> Task:
     rows = standard_target(data.hotel_rates())
-    task = shuffled(families.svr(encode=False), rows, n_rows, "r2", N_FOLDS)
+    task = shuffled(families.svr(encode=False), rows, n_rows, "r2")
     samples = Resource("n_samples", None, lambda fitted: fitted[-1].shape_fit_[0])
     return replace(task, resource=samples)
 
@@ -23,7 +21,7 @@ def boosting_ames() -> Task:
     estimator, space = families.boosting(270)
     estimator.set_params(n_estimators=space.pop("n_estimators").high)
     rows = log_target(matrix("modeldata/ames", "Sale_Price"))
-    task = shuffled((estimator, space), rows, 2550, "r2", N_FOLDS)
+    task = shuffled((estimator, space), rows, 1500, "r2")
     trees = Resource(
         "n_estimators", "n_estimators", lambda fitted: fitted.n_estimators_
     )
@@ -36,9 +34,7 @@ def mlp_diamonds() -> Task:
     # Without early stopping, `fit` trains as long as `partial_fit` does.
     estimator.set_params(model__n_iter_no_change=epochs)
     rows = standard_target(log_target(matrix("ggplot2/diamonds", "price")))
-    task = shuffled(
-        (estimator, space), rows, 39_000, "neg_mean_absolute_error", N_FOLDS
-    )
+    task = shuffled((estimator, space), rows, 27_000, "neg_mean_absolute_error")
     passes = Resource(
         "epochs", "model__max_iter", lambda fitted: len(fitted[-1].loss_curve_)
     )

@@ -58,9 +58,7 @@ class Task:
         return self.estimator.get_params()[parameter] if parameter else len(train)
 
 
-def shuffled(
-    family: Family, rows: Data, n_rows: int, scoring: str, n_folds: int = N_FOLDS
-) -> Task:
+def shuffled(family: Family, rows: Data, n_rows: int, scoring: str) -> Task:
     """Search on `n_rows` random rows, and hold out the others."""
     (estimator, space), (X, y) = family, rows
     classifier = is_classifier(estimator)
@@ -72,7 +70,7 @@ def shuffled(
         stratify=y if classifier else None,
         random_state=0,
     )
-    folds = list(check_cv(n_folds, y, classifier=classifier).split(X, y))
+    folds = list(check_cv(N_FOLDS, y, classifier=classifier).split(X, y))
     return Task(estimator, space, scoring, X, y, folds, (X_test, y_test))
 
 
