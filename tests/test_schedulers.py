@@ -313,6 +313,20 @@ def test_only_otherwise_idle_workers_run_ahead_of_the_top_rungs_verdicts():
     assert len({fit.row for fit in first[14:17]}) == 3
 
 
+def run_all_but_the_first_fit(scheduler, outcome_of):
+    held = next(scheduler.wanted())
+    while fit := next((fit for fit in scheduler.wanted() if fit != held), None):
+        scheduler.record(fit, outcome_of(fit), "model")
+
+
+def test_rows_that_wait_for_their_verdict_hold_a_winner_and_no_models():
+    scheduler = hyperband(racing=True)
+    run_all_but_the_first_fit(scheduler, world())
+    assert not list(scheduler.wanted_for_a_winner())
+    finals = [row for row in scheduler.cut_short() if row.resource == 9]
+    assert [(row.status, row.models) for row in finals] == [(Status.COMPLETE, {})] * 4
+
+
 @pytest.mark.parametrize("n_early", range(N_FOLDS + 1))
 def test_a_fast_tracked_row_is_the_one_that_promotion_reaches(n_early):
     def steady(fit):

@@ -66,6 +66,7 @@ class Halving:
         self._finals: dict[int, Row] = {}
         #: The top rung's rows that are to give a first winner, and so are not raced.
         self._fast_tracked: set[Row] = set()
+        self._heats: dict[Row, Heat] = {}
 
     @property
     def n_vacant(self) -> int:
@@ -80,6 +81,12 @@ class Halving:
     @property
     def is_finished(self) -> bool:
         return not self.n_vacant and self._n_settled == len(self._rows)
+
+    @property
+    def holds_a_winner(self) -> bool:
+        """Whether a raced row has run every fold, and only waits for earlier rows."""
+        heats = filter(None, map(self._heat, self.open_rows))
+        return any(heat.advance() is Status.COMPLETE for heat in heats)
 
     def enter(self, index: int, candidate: Candidate) -> Row:
         """Put a new candidate on the first rung."""
@@ -111,7 +118,11 @@ class Halving:
         top = row.rung == self._top
         if model is not None and not top:
             row.models[fit.fold] = model
-        if self._heat(row) or next(self.missing(row), None):
+        if (heat := self._heat(row)) is not None:
+            if heat.advance():  # a forecast, which may wait long to become the verdict
+                row.models.clear()
+            return
+        if any(self.missing(row)):
             return
         _close(row, Status.COMPLETE if top else Status.SUBSAMPLED)
         if top:
@@ -176,10 +187,14 @@ class Halving:
         is_raced = row.rung == self._top and row not in self._fast_tracked
         if self._standings is None or row.status or not is_raced:
             return None
-        return Heat(row, self._standings, racing=True)
+        heat = self._heats.get(row)
+        if heat is None or heat.as_of < self._standings.n_rows:
+            heat = self._heats[row] = Heat(row, self._standings, racing=True)
+        return heat
 
     def _release(self, row: Row) -> None:
         self.open_rows.pop(row, None)
+        self._heats.pop(row, None)
         row.models.clear()
 
     def _promise(self, row: Row) -> tuple[Any, ...]:

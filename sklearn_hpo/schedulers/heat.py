@@ -19,6 +19,8 @@ class Heat:
         self.order = [*range(first, standings.n_folds), *range(first)]
         self.n_counted = 0
         self.verdict: Status | None = None
+        #: The standings' number of rows. Once that has grown, the heat is out of date.
+        self.as_of = standings.n_rows
         self._standings = standings
         self._racing = racing
         self._failed = False

@@ -97,7 +97,7 @@ class Hyperband:
                 yield from bracket.certain(drawn)
 
     def wanted_for_a_winner(self) -> Iterator[Fit]:
-        if self._n_tries <= 0:
+        if self._n_tries <= 0 or any(b.holds_a_winner for b in self._unsettled):
             return
         for bracket in self._unsettled:
             row = bracket.fast_track()

@@ -62,6 +62,8 @@ class Standings:
         self.variances = np.zeros(self.n_folds)
         #: The least step that the metric is seen to take on a fold.
         self.resolution = math.inf
+        #: How many rows have been learnt from. Any of them may change a verdict.
+        self.n_rows = 0
         self._leaders: list[Array] = []
         #: Whether several rows are complete, and yet show no noise to go by.
         self._is_blind = False
@@ -71,6 +73,7 @@ class Standings:
 
     def learn(self, row: Row) -> None:
         """Take a row that has its verdict."""
+        self.n_rows += 1
         for fold, outcome in row.outcomes.items():
             self.note_step(fold, outcome.score)
         if row.status is Status.COMPLETE:
