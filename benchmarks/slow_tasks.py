@@ -10,7 +10,7 @@ from benchmarks.data import log_target, matrix, standard_target
 from benchmarks.tasks import Resource, Task, shuffled
 
 
-def svm_hotels(n_rows: int = 6075) -> Task:
+def svm_hotels(n_rows: int = 6750) -> Task:
     rows = standard_target(data.hotel_rates())
     task = shuffled(families.svr(encode=False), rows, n_rows, "r2")
     samples = Resource("n_samples", None, lambda fitted: fitted[-1].shape_fit_[0])
@@ -21,7 +21,7 @@ def boosting_ames() -> Task:
     estimator, space = families.boosting(270)
     estimator.set_params(n_estimators=space.pop("n_estimators").high)
     rows = log_target(matrix("modeldata/ames", "Sale_Price"))
-    task = shuffled((estimator, space), rows, 1500, "r2")
+    task = shuffled((estimator, space), rows, 1750, "r2")
     trees = Resource(
         "n_estimators", "n_estimators", lambda fitted: fitted.n_estimators_
     )
