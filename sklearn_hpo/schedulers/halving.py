@@ -63,9 +63,7 @@ class Halving:
         #: The current rung's row for the winner of the rung below.
         self._favourite: Row | None = None
         #: By candidate, its one row on the top rung, whether promoted or fast-tracked.
-        self._finals: dict[int, Row] = {}
-        #: The top rung's rows that are to give a first winner, and so are not raced.
-        self._fast_tracked: set[Row] = set()
+        self.finals: dict[int, Row] = {}
         self._heats: dict[Row, Heat] = {}
 
     @property
@@ -85,7 +83,7 @@ class Halving:
     @property
     def holds_a_winner(self) -> bool:
         """Whether a raced row has run every fold, and only waits for earlier rows."""
-        heats = filter(None, map(self._heat, self.open_rows))
+        heats = (self._heats[row] for row in self.open_rows)
         return any(heat.advance() is Status.COMPLETE for heat in heats)
 
     def enter(self, index: int, candidate: Candidate) -> Row:
@@ -95,40 +93,29 @@ class Halving:
 
     def missing(self, row: Row) -> Iterator[Fit]:
         """Yield the fits that an open row may still need."""
-        if (heat := self._heat(row)) is not None:
-            yield from heat.missing()
-            return
-        for fold in self._folds[row.rung]:
-            if fold not in row.outcomes:
-                yield Fit(row, fold)
-            elif _ends_row(row.outcomes[fold]):
-                return
+        return self._heats[row].missing()
 
     def certain(self, row: Row) -> Iterator[Fit]:
         """Yield the fits that an open row needs, whatever their outcomes."""
-        if (heat := self._heat(row)) is None:
-            return self.missing(row)
-        return heat.certain(self._number == 0 and row.index == min(self._finals))
+        is_first = self._number == 0 and row.index == min(self.finals, default=None)
+        return self._heats[row].certain(is_first)
 
     def record(self, fit: Fit, outcome: Outcome, model: Any) -> None:
         """Take an outcome. Close its row, and then its rung, if it was their last."""
-        row = fit.row
+        row, heat = fit.row, self._heats[fit.row]
         row.outcomes[fit.fold] = outcome
         row.models.pop(fit.fold, None)
-        top = row.rung == self._top
-        if model is not None and not top:
+        if model is not None and row.rung < self._top:
             row.models[fit.fold] = model
-        if (heat := self._heat(row)) is not None:
-            if heat.advance():  # a forecast, which may wait long to become the verdict
-                row.models.clear()
+        if heat.advance() is None:
             return
-        if any(self.missing(row)):
+        if row.rung == self._top:
+            row.models.clear()
+        if heat.is_raced:  # only a forecast, which may wait long to become the verdict
             return
-        _close(row, Status.COMPLETE if top else Status.SUBSAMPLED)
-        if top:
-            self._release(row)
+        self._close(row)
+        if row.rung == self._top:
             return
-        del self.open_rows[row]
         bisect.insort(self._ranking, (_merit(row), row))
         if len(self._ranking) > self._rungs[row.rung + 1].n_candidates:
             self._ranking.pop()[1].models.clear()  # whoever is this far down stays so
@@ -142,11 +129,9 @@ class Halving:
         """
         while self._n_settled < len(self._rows):
             row = self._rows[self._n_settled]
-            if (heat := self._heat(row)) is not None and heat.advance():
-                heat.close()
-                self._release(row)
-            if row.status is None:
+            if self._heats[row].advance() is None:
                 return
+            self._close(row)
             if self._standings is not None and row.rung == self._top:
                 self._standings.learn(row)
             self._n_settled += 1
@@ -155,47 +140,34 @@ class Halving:
     def cut_short(self) -> list[Row]:
         """Close and return the rows that have begun, by rung and then by candidate."""
         lower = [row for row in self._rows if row.rung < self._top]
-        finals = [self._finals[index] for index in sorted(self._finals)]
+        finals = [self.finals[index] for index in sorted(self.finals)]
         rows = [row for row in lower + finals if row.outcomes]
         for row in rows:
-            if (heat := self._heat(row)) is not None:
-                heat.close()
-            elif row.status is None:
-                row.close(Status.INTERRUPTED, list(row.outcomes))
+            self._close(row)
         return rows
 
     def fast_track(self) -> Row | None:
         """Return an open row at the full resource: one under way, or the leader's.
 
-        It stands outside the bracket unless its candidate is promoted that far, so it
-        changes no other row.
+        It is to give a first winner, and so is not raced. It stands outside the bracket
+        unless its candidate is promoted that far, so it changes no other row.
         """
-        finals = self._finals.values()
-        begun = [row for row in finals if not row.status and any(self.missing(row))]
-        untried = (row for row in self._rows if row.index not in self._finals)
+        begun = [row for row in self.finals.values() if any(self.missing(row))]
+        untried = (row for row in self._rows if row.index not in self.finals)
         if begun:
             row = max(begun, key=lambda row: len(row.outcomes))
         elif leader := min(untried, key=self._promise, default=None):
             row = self._row(leader.index, leader.candidate, self._top)
         else:
             return None
-        self._fast_tracked.add(row)
+        self._heats[row].stop_racing()
         return row
 
-    def _heat(self, row: Row) -> Heat | None:
-        """Return the race of a row that is open and raced."""
-        is_raced = row.rung == self._top and row not in self._fast_tracked
-        if self._standings is None or row.status or not is_raced:
-            return None
-        heat = self._heats.get(row)
-        if heat is None or heat.as_of < self._standings.n_rows:
-            heat = self._heats[row] = Heat(row, self._standings, racing=True)
-        return heat
-
-    def _release(self, row: Row) -> None:
+    def _close(self, row: Row) -> None:
+        self._heats[row].close()
         self.open_rows.pop(row, None)
-        self._heats.pop(row, None)
-        row.models.clear()
+        if row.rung == self._top:
+            row.models.clear()
 
     def _promise(self, row: Row) -> tuple[Any, ...]:
         """Sort first the best row of the highest rung that can be gone by."""
@@ -218,28 +190,20 @@ class Halving:
                 self._favourite = row
 
     def _row(self, index: int, candidate: Candidate, rung: int) -> Row:
+        """Return a candidate's row on a rung: a new one, unless fast-tracked."""
+        if rung == self._top and index in self.finals:
+            return self.finals[index]
         row = Row(index, candidate, self._rungs[rung].n_resources, self._number, rung)
-        return self._finals.setdefault(index, row) if rung == self._top else row
+        if rung == self._top:
+            self.finals[index] = row
+            heat = Heat(row, self._folds[rung], self._standings)
+        else:
+            heat = Heat(row, self._folds[rung], None, Status.SUBSAMPLED)
+        self._heats[row] = heat
+        return row
 
     def _place(self, row: Row) -> Row:
         self._rows.append(row)
         if row.status is None:
             self.open_rows[row] = None
         return row
-
-
-def _ends_row(outcome: Outcome) -> bool:
-    return outcome.status in FATAL or outcome.exception is not None
-
-
-def _close(row: Row, success: Status) -> None:
-    """Give a row its verdict from its folds in order, as far as one that ends it."""
-    status, folds = success, []
-    for fold in sorted(row.outcomes):
-        outcome = row.outcomes[fold]
-        folds.append(fold)
-        if outcome.status is not Status.COMPLETE:
-            status = outcome.status
-        if _ends_row(outcome):
-            break
-    row.close(status, folds)

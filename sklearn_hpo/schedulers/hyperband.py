@@ -8,7 +8,7 @@ verdicts on the top rung fall in that order too, each against all earlier rows.
 import math
 from collections import deque
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -66,9 +66,7 @@ class Hyperband:
         self._settled_scores: list[tuple[int, int, float]] = []
         self._n_settings = 0  # in the space, as far as they have been counted
         self._exhausted = False
-        #: How many more rows may be spent on getting a first complete one.
-        self._n_tries = max_failures
-        self._tried: set[Row] = set()
+        self._max_failures = max_failures
         #: A dropped candidate's full row, run since all that moved up have failed.
         self._stand_in: Row | None = None
         self._open_bracket()
@@ -97,7 +95,7 @@ class Hyperband:
                 yield from bracket.certain(drawn)
 
     def wanted_for_a_winner(self) -> Iterator[Fit]:
-        if self._n_tries <= 0 or any(b.holds_a_winner for b in self._unsettled):
+        if not self._seeks_a_winner() or any(b.holds_a_winner for b in self._unsettled):
             return
         for bracket in self._unsettled:
             row = bracket.fast_track()
@@ -113,11 +111,9 @@ class Hyperband:
         if fit.row.status is not None:
             return
         self._brackets[fit.row.bracket].record(fit, outcome, model)
-        self._count_try(fit.row)
         while self._unsettled:
             for row in self._unsettled[0].newly_settled():
                 self.settled.append(row)
-                self._count_try(row)
                 assert row.resource is not None
                 self._settled_scores.append((row.index, row.resource, self._score(row)))
             if not self._unsettled[0].is_finished:
@@ -133,7 +129,8 @@ class Hyperband:
         """Return a settled row's mean, allowing for easy folds if it was pruned."""
         if self._standings is None or row.status is not Status.PRUNED:
             return mean_score(row)
-        return mean_score(row) - self._standings.profile[list(row.outcomes)].mean()
+        mean, _ = self._standings.estimate(*self._standings.spread(row))
+        return float(mean)
 
     def _finish(self) -> None:
         """End the search, unless it has no winner and some candidate may yet be one."""
@@ -141,19 +138,21 @@ class Hyperband:
             if self._stand_in.status is None:
                 return
             self.settled.append(self._stand_in)
-        finals = (bracket.fast_track() for bracket in self._brackets)
-        self._stand_in = next(filter(None, finals), None) if self._n_tries > 0 else None
+        brackets = self._brackets if self._seeks_a_winner() else []
+        self._stand_in = next(filter(None, map(Halving.fast_track, brackets)), None)
         if self._stand_in is None:
             reason = StopReason.EXHAUSTED if self._exhausted else StopReason.N_CYCLES
             self.stop_reason = reason
 
-    def _count_try(self, row: Row) -> None:
-        if row.status is None or row.resource != self._full or row in self._tried:
-            return
-        self._tried.add(row)
-        raises = any(outcome.exception for outcome in row.outcomes.values())
-        ends = raises or row.status is Status.COMPLETE
-        self._n_tries = 0 if ends else self._n_tries - 1
+    def _seeks_a_winner(self) -> bool:
+        """Tell whether one more full row may be spent on getting a complete one."""
+        finals = (row for bracket in self._brackets for row in bracket.finals.values())
+        tried = list(islice((row for row in finals if row.status), self._max_failures))
+        return len(tried) < self._max_failures and not any(
+            row.status is Status.COMPLETE
+            or any(outcome.exception for outcome in row.outcomes.values())
+            for row in tried
+        )
 
     def _open_bracket(self) -> bool:
         number = len(self._brackets)

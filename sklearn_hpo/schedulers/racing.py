@@ -5,6 +5,7 @@ sees the verdicts up to i - n_points. So the order in which outcomes arrive chan
 nothing but how many fits were run ahead in vain.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from itertools import count
@@ -16,7 +17,7 @@ from sklearn_hpo.samplers.base import Evidence
 from sklearn_hpo.samplers.proposer import Proposer
 from sklearn_hpo.schedulers.heat import Heat
 from sklearn_hpo.schedulers.records import Fit, Outcome, Row, Status, StopReason
-from sklearn_hpo.schedulers.standings import HUGE, Standings
+from sklearn_hpo.schedulers.standings import Standings
 
 
 class Racing:
@@ -36,6 +37,7 @@ class Racing:
         self.stop_reason: StopReason | None = None
         self._proposer = proposer
         self._standings = Standings(test_sizes)
+        self._folds = list(range(len(test_sizes)))
         self._n_iter = n_iter
         self._n_points = n_points
         self._racing = racing
@@ -43,7 +45,8 @@ class Racing:
         self._heats: deque[Heat] = deque()
         self._exhausted = False
         self._best_index = -1
-        # A line for each settled row: its scores (0 where not run), and which were run.
+        self._best_mean = -math.inf
+        # A line for each settled row, as `Standings.spread` gives it.
         self._scores = np.zeros((64, len(test_sizes)))
         self._ran = np.zeros_like(self._scores)
         self._open_next()
@@ -84,10 +87,10 @@ class Racing:
 
     def cut_short(self) -> list[Row]:
         rows = list(self.settled)
-        for row in [heat.row for heat in self._heats]:
-            if row.outcomes and row.status is None:
-                Heat(row, self._standings, self._racing).close()
-                rows.append(row)
+        for heat in self._heats:
+            if heat.row.outcomes:
+                heat.close()
+                rows.append(heat.row)
         return rows
 
     def _open_next(self) -> bool:
@@ -104,7 +107,8 @@ class Racing:
         if candidate is None:
             self._exhausted = True
             return False
-        self._heats.append(Heat(Row(index, candidate), self._standings, self._racing))
+        standings = self._standings if self._racing else None
+        self._heats.append(Heat(Row(index, candidate), self._folds, standings))
         return True
 
     def _settle(self, heat: Heat) -> None:
@@ -114,19 +118,13 @@ class Racing:
         if row.index == len(self._scores):
             self._scores = np.pad(self._scores, ((0, row.index), (0, 0)))
             self._ran = np.pad(self._ran, ((0, row.index), (0, 0)))
-        folds = list(row.outcomes)
-        scores = np.array([outcome.score for outcome in row.outcomes.values()])
-        self._scores[row.index, folds] = np.clip(scores, -HUGE, HUGE)
-        self._ran[row.index, folds] = 1
-        if row.status is Status.COMPLETE and scores.mean() > standings.best:
-            self._best_index = row.index
-        if not self._racing:
-            standings.best = max(standings.best, scores.mean())
-            return
-        before = standings.resolution
-        standings.learn(row)
-        if row.status is Status.COMPLETE or standings.resolution != before:
-            self._heats = deque(Heat(h.row, standings, True) for h in self._heats)
+        self._scores[row.index], self._ran[row.index] = standings.spread(row)
+        if row.status is Status.COMPLETE:
+            mean = np.mean([outcome.score for outcome in row.outcomes.values()])
+            if mean > self._best_mean:
+                self._best_index, self._best_mean = row.index, float(mean)
+        if self._racing:
+            standings.learn(row)
 
     def _out_of_patience(self) -> bool:
         if self._patience is None or self._best_index < 0:
@@ -134,18 +132,7 @@ class Racing:
         return len(self.settled) - 1 - self._best_index >= self._patience
 
     def _evidence(self) -> Evidence:
-        """Guess each settled row's mean over all folds from those that it ran."""
-        n, standings = len(self.settled), self._standings
-        ran = self._ran[:n]
-        n_run = ran.sum(axis=1)
-        partial = n_run < standings.n_folds
-        totals = self._scores[:n].sum(axis=1) - partial * (ran * standings.profile).sum(
-            1
-        )
-        squared = standings.squared_error(
-            n_run, (ran * standings.variances).sum(axis=1)
-        )
+        n = len(self.settled)
+        means, errors = self._standings.estimate(self._scores[:n], self._ran[:n])
         pending = np.arange(n, len(self._proposer.candidates))
-        return Evidence(
-            np.arange(n), totals / n_run, partial * np.sqrt(squared), pending
-        )
+        return Evidence(np.arange(n), means, errors, pending)

@@ -62,8 +62,8 @@ class Standings:
         self.variances = np.zeros(self.n_folds)
         #: The least step that the metric is seen to take on a fold.
         self.resolution = math.inf
-        #: How many rows have been learnt from. Any of them may change a verdict.
-        self.n_rows = 0
+        #: How often they have changed, and so may have overturned a forecast.
+        self.n_changes = 0
         self._leaders: list[Array] = []
         #: Whether several rows are complete, and yet show no noise to go by.
         self._is_blind = False
@@ -73,14 +73,14 @@ class Standings:
 
     def learn(self, row: Row) -> None:
         """Take a row that has its verdict."""
-        self.n_rows += 1
         for fold, outcome in row.outcomes.items():
-            self.note_step(fold, outcome.score)
+            self._note_step(fold, outcome.score)
         if row.status is Status.COMPLETE:
-            self.add(np.array([outcome.score for outcome in row.outcomes.values()]))
+            self._add(np.array([outcome.score for outcome in row.outcomes.values()]))
 
-    def add(self, scores: Array) -> None:
+    def _add(self, scores: Array) -> None:
         """Take the fold scores of a complete row."""
+        self.n_changes += 1
         is_first = not self._leaders
         self.best = max(self.best, float(scores.mean()))
         scores = np.clip(scores, -HUGE, HUGE)
@@ -103,12 +103,13 @@ class Standings:
         pooled = POOLING * common * self._relative_variances
         self.variances = (squares + pooled) / (n_rows + POOLING)
 
-    def note_step(self, fold: int, score: float) -> None:
+    def _note_step(self, fold: int, score: float) -> None:
         """Learn how coarse the metric is from a settled row's score on a fold."""
         for leader in self._leaders:
             step = abs(score - leader[fold])
             if ROUNDING * abs(score) < step < self.resolution:
                 self.resolution = step
+                self.n_changes += 1
 
     def count(self, tally: Tally, fold: int, score: float) -> None:
         """Add a fold's score to a candidate's tally."""
@@ -119,7 +120,25 @@ class Standings:
         tally.variance += self.variances[fold]
         tally.worst = min(tally.worst, adjusted)
 
-    def squared_error(self, j: Any, variance: Any) -> Any:
+    def spread(self, row: Row) -> tuple[Array, Array]:
+        """Return a row's score on each fold, and 1 if it ran that fold. Else both 0."""
+        scores, ran = np.zeros((2, self.n_folds))
+        for fold, outcome in row.outcomes.items():
+            scores[fold], ran[fold] = outcome.score, 1
+        return np.clip(scores, -HUGE, HUGE), ran
+
+    def estimate(self, scores: Array, ran: Array) -> tuple[Array, Array]:
+        """Guess the mean over all folds, and its error, from what `spread` gives.
+
+        Both arrays may have a line for each of several rows.
+        """
+        j = ran.sum(axis=-1)
+        partial = j < self.n_folds
+        totals = scores.sum(axis=-1) - partial * (ran * self.profile).sum(axis=-1)
+        squared = self._squared_error(j, (ran * self.variances).sum(axis=-1))
+        return totals / j, partial * np.sqrt(squared)
+
+    def _squared_error(self, j: Any, variance: Any) -> Any:
         """Return the squared error of a mean of j folds as a guess at that of all K.
 
         `variance` is the sum of `variances` over those folds. With equal variances
@@ -141,7 +160,7 @@ class Standings:
                 return False
             j, total = j - 1, total - tally.worst
         deficit = self.best - total / j
-        margin = MARGIN * math.sqrt(self.squared_error(tally.j, tally.variance))
+        margin = MARGIN * math.sqrt(self._squared_error(tally.j, tally.variance))
         if self.resolution == math.inf:
             return deficit > margin > 0
         # Trailing by one step of the metric, such as one wrong row, is never enough.
