@@ -5,14 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_hpo.evaluation.subsampling import Rows
 from sklearn_hpo.space.dimensions import Array, Dimension, is_number
 from sklearn_hpo.space.distributions import Continuous, Discrete
 from sklearn_hpo.space.space import Space
-
-Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,7 @@ class Trials:
         self.params: list[dict[str, Any]] = self.results["params"]
         self.status = np.asarray(self.results["status"])
         self.winner: int | None = getattr(search, "best_index_", None)
+        self._n_folds: int = search.n_splits_
         #: Whether rows are a candidate's rungs, as in Hyperband.
         self.has_rungs = "n_resources" in self.results
         #: The objective, as if every row had run every fold. NaN where it failed.
@@ -49,22 +48,19 @@ class Trials:
         measured = np.isin(self.status, ["complete", "pruned", "subsampled"])
         means[~(measured & np.isfinite(means))] = np.nan
         complete = (self.status == "complete") & ~np.isnan(means)
-        folds = self._fold_scores()
-        partial = np.isnan(folds).any(axis=1) & ~np.isnan(means)
+        partial = (self.results["n_splits_evaluated"] < self._n_folds) & ~np.isnan(
+            means
+        )
         if complete.any() and partial.any():
             # Rows have run different folds, and some folds are easier.
+            keys = (f"split{k}_test_{self.objective}" for k in range(self._n_folds))
+            folds = np.column_stack([self.results[key] for key in keys])
             offsets = np.median(folds[complete] - means[complete, None], axis=0)
             adjusted = folds[partial] - offsets + offsets.mean()
             means[partial] = np.nanmean(adjusted, axis=1)
             pruned = self.status == "pruned"
             means[pruned] = np.minimum(means[pruned], means[complete].max())
         return means
-
-    def _fold_scores(self) -> Array:
-        columns: list[Array] = []
-        while (key := f"split{len(columns)}_test_{self.objective}") in self.results:
-            columns.append(self.results[key])
-        return np.column_stack(columns)
 
     @cached_property
     def final_rows(self) -> Rows:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from sklearn_hpo.inspection.trials import Rows, Trials
+from sklearn_hpo.evaluation.subsampling import Rows
+from sklearn_hpo.inspection.trials import Trials
 from sklearn_hpo.space.dimensions import Array
 
 HOLLOW: dict[str, Any] = {"marker": "o", "markerfacecolor": "white", "color": "0.4"}

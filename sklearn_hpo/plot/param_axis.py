@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from sklearn_hpo.inspection.trials import Rows, Trials
+from sklearn_hpo.evaluation.subsampling import Rows
+from sklearn_hpo.inspection.trials import Trials
 from sklearn_hpo.plot.canvas import PLAIN, shorten
 from sklearn_hpo.space.dimensions import (
     Array,

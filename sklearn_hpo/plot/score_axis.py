@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from sklearn_hpo.evaluation.subsampling import Rows
 from sklearn_hpo.inspection.outliers import worst_ordinary
-from sklearn_hpo.inspection.trials import Rows, Trials
+from sklearn_hpo.inspection.trials import Trials
 from sklearn_hpo.plot.canvas import PLAIN
 from sklearn_hpo.plot.marks import draw_marks, kinds_of
 from sklearn_hpo.space.dimensions import Array
