@@ -23,8 +23,8 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 
-from sklearn_hpo import Real, TPESearchCV
-from sklearn_hpo.evaluation import prefixes
+from sklearn_hpo import Integer, Real, TPESearchCV
+from sklearn_hpo.evaluation import trainer
 from sklearn_hpo.evaluation.prefixes import Prefix, PrefixCache
 from tests.searching import (
     assert_same_results,
@@ -82,6 +82,28 @@ def test_each_setting_of_a_prefix_is_fitted_once_a_fold(kind, tmp_path):
     assert set(fits(first).values()) == set(fits(second).values()) == {1}
     assert len(fits(first)) == n_subsets(search) + 1  # and the refit
     assert_scores_as_grid_search(search, X.copy(), y)
+
+
+@every_search
+def test_a_value_of_a_range_that_comes_again_is_not_fitted_again(kind, tmp_path):
+    log = tmp_path / "log"
+    factors = [7, 8, 7]
+    first = [{"step__factor": f, "model__alpha": i + 1} for i, f in enumerate(factors)]
+    space = {**ALPHA, "step__factor": Integer(1, 500)}
+    search = search_steps(kind, {"step": Logged(log)}, space, initial_params=first)
+    search.fit(X, y)
+    assert list(search.cv_results_["param_step__factor"][:3]) == factors
+    assert set(fits(log).values()) == {1}
+    assert_scores_as_grid_search(search, X.copy(), y)
+
+
+def test_the_fits_of_a_range_push_no_others_out(monkeypatch, tmp_path):
+    # Room for one step's output on both folds, and no more.
+    monkeypatch.setattr(trainer, "CACHE_BYTES", 3 * X.nbytes)
+    first, second = tmp_path / "first", tmp_path / "second"
+    steps = {"first": Logged(first), "second": Logged(second)}
+    search_steps(TPESearchCV, steps, {"second__factor": Integer(1, 500)}).fit(X, y)
+    assert set(fits(first).values()) == {1}
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])
@@ -201,16 +223,15 @@ def test_a_step_that_cannot_be_copied_is_fitted_each_time(step):
 
 
 def test_a_prefix_too_large_to_keep_is_fitted_each_time(monkeypatch, tmp_path):
-    monkeypatch.setattr(prefixes, "MAX_BYTES", X.nbytes // 2)
+    monkeypatch.setattr(trainer, "CACHE_BYTES", X.nbytes // 2)
     log = tmp_path / "log"
     search = search_steps(TPESearchCV, {"step": Logged(log)}, cv=KFold(2), refit=False)
     search.fit(X, y)
     assert list(fits(log).values()) == [10, 10]
 
 
-def test_the_cache_drops_what_was_used_longest_ago(monkeypatch):
-    monkeypatch.setattr(prefixes, "MAX_BYTES", 25_000)
-    cache = PrefixCache()
+def test_the_cache_drops_what_was_used_longest_ago():
+    cache = PrefixCache(25_000)
     for key in "abac":
         if cache.get(key) is None:
             assert cache.put(key, Prefix((), np.zeros(1000), np.zeros(250)))
@@ -218,15 +239,14 @@ def test_the_cache_drops_what_was_used_longest_ago(monkeypatch):
 
 
 @pytest.mark.parametrize("state", [np.zeros(4000), dict.fromkeys(range(4000), 0)])
-def test_the_size_of_the_steps_counts_too(monkeypatch, state):
-    monkeypatch.setattr(prefixes, "MAX_BYTES", 25_000)
+def test_the_size_of_the_steps_counts_too(state):
     step = FunctionTransformer(kw_args=state)
-    assert not PrefixCache().put("key", Prefix((("step", step),), None, None))
+    assert not PrefixCache(25_000).put("key", Prefix((("step", step),), None, None))
 
 
-def test_a_slice_counts_as_the_array_that_it_keeps_alive(monkeypatch):
-    monkeypatch.setattr(prefixes, "MAX_BYTES", 25_000)
-    assert not PrefixCache().put("key", Prefix((), np.zeros((40, 100))[:, :1], None))
+def test_a_slice_counts_as_the_array_that_it_keeps_alive():
+    prefix = Prefix((), np.zeros((40, 100))[:, :1], None)
+    assert not PrefixCache(25_000).put("key", prefix)
 
 
 def test_the_time_columns_count_reused_steps():

@@ -12,8 +12,6 @@ import cloudpickle
 import joblib
 import numpy as np
 
-# The most that each worker keeps. More lets larger data be reused.
-MAX_BYTES = 512 * 2**20
 # A dict or set of this many scalars, such as a vocabulary, is a table. Copies of a step
 # share its tables, since copying one can take as long as the fit that made it.
 TABLE_LENGTH = 200
@@ -100,13 +98,14 @@ def _size(prefix: Prefix) -> float:
 class PrefixCache:
     """Keep the most recently used prefixes. It is thread-safe, and pickles as empty."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
         self._entries: OrderedDict[Hashable, tuple[Prefix, float]] = OrderedDict()
         self._n_bytes = 0.0
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return PrefixCache, ()
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return PrefixCache, (self._max_bytes,)
 
     def get(self, key: Hashable) -> Prefix | None:
         """Return the prefix stored under `key`, if it is still there."""
@@ -120,10 +119,10 @@ class PrefixCache:
         """Store a prefix unless it is too large, and tell whether it was stored."""
         size = _size(prefix)
         with self._lock:
-            if size > MAX_BYTES or key in self._entries:
+            if size > self._max_bytes or key in self._entries:
                 return False
             self._entries[key] = prefix, size
             self._n_bytes += size
-            while self._n_bytes > MAX_BYTES:
+            while self._n_bytes > self._max_bytes:
                 self._n_bytes -= self._entries.popitem(last=False)[1][1]
             return True

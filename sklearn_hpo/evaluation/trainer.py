@@ -15,9 +15,15 @@ from sklearn_hpo.evaluation.rows import Data, Split
 from sklearn_hpo.evaluation.training import Trained, Training
 from sklearn_hpo.space.space import Space
 
-# A step with a parameter of more values than this is seldom fitted twice alike, and is
-# not cached. Higher finds a few more repeats, and copies more data in vain.
-MAX_CACHED_LEVELS = 30
+# The most that each worker keeps of fitted steps. More lets larger data be reused.
+CACHE_BYTES = 512 * 2**20
+# A step with a parameter of more values than this is fitted twice alike only once the
+# search closes in on some of them. Many of its fits are kept in vain, so they have a
+# smaller cache of their own, where they push out no others.
+FEW_LEVELS = 30
+RANGE_CACHE_BYTES = 128 * 2**20
+# With more values than this, repeats are too rare to pay for the copying.
+MAX_CACHED_LEVELS = 1000
 
 
 @dataclass(frozen=True)
@@ -70,13 +76,14 @@ class Trainer:
     def __init__(self, estimator: Any, training: Training, space: Space) -> None:
         self.estimator = estimator
         self.training = training
-        self.cache = PrefixCache()
-        self.volatile = {
-            name
-            for branch in space.branches
-            for name, dimension in branch.dimensions.items()
-            if dimension.n_levels > MAX_CACHED_LEVELS
-        }
+        self._cache = PrefixCache(CACHE_BYTES)
+        self._range_cache = PrefixCache(RANGE_CACHE_BYTES)
+        #: By parameter, the most values that it has in any branch.
+        self._n_levels: dict[str, float] = {}
+        for branch in space.branches:
+            for name, dimension in branch.dimensions.items():
+                most = max(dimension.n_levels, self._n_levels.get(name, 1))
+                self._n_levels[name] = most
 
     def fit(self, task: Task, split: Split, transform_test: bool) -> Fitted:
         """Fit a task's setting on the training rows of `split`."""
@@ -93,8 +100,8 @@ class Trainer:
             return Fitted(model, self._keep(task, "", model, None))
 
         labels = {**task.labels, **{name: repr(n) for name, n in resource.items()}}
-        keys = self._cache_keys(labels, (task.fold, len(split.train)))
-        found = (self.cache.get(keys[n]) for n in sorted(keys, reverse=True))
+        slots = self._slots(labels, (task.fold, len(split.train)))
+        found = (cache.get(key) for cache, key in reversed(slots.values()))
         prefix = next((prefix for prefix in found if prefix is not None), None)
         reused = prefix.steps if prefix else ()
         steps = pipelines.configure_steps(self.estimator.steps[len(reused) :], params)
@@ -108,8 +115,8 @@ class Trainer:
         for name, step in steps[:-1]:
             prefix = prefix.with_own_data() if shared else prefix
             prefix = pipelines.extend(prefix, name, step, y, routed)
-            key = keys.get(len(prefix.steps))
-            shared = key is not None and self.cache.put(key, prefix)
+            cache, key = slots.get(len(prefix.steps), (None, None))
+            shared = cache is not None and cache.put(key, prefix)
             borrowed |= shared
 
         # Leading steps with no seed give other rows when they are fitted again.
@@ -139,23 +146,27 @@ class Trainer:
             return Trained(model, task.amount, prefix.digest if prefix else None)
         return None
 
-    def _cache_keys(
+    def _slots(
         self, labels: Mapping[str, str], rows: Hashable
-    ) -> dict[int, Hashable]:
-        """Return, by number of steps, the keys of the prefixes worth keeping.
+    ) -> dict[int, tuple[PrefixCache, Hashable]]:
+        """Return, by number of steps, the cache and key of each prefix worth keeping.
 
         Those are the ones that end just before a tuned step, or before the last.
         """
-        keys: dict[int, Hashable] = {}
+        slots: dict[int, tuple[PrefixCache, Hashable]] = {}
+        cache = self._cache
         setting: tuple[tuple[str, str], ...] = ()
         for n, (step, _) in enumerate(self.estimator.steps):
             own = [name for name in labels if pipelines.step_of(name) == step]
             if n and (own or n == len(self.estimator.steps) - 1):
-                keys[n] = rows, n, setting
-            if self.volatile.intersection(own):
+                slots[n] = cache, (rows, n, setting)
+            n_levels = max((self._n_levels.get(name, 1) for name in own), default=1)
+            if n_levels > MAX_CACHED_LEVELS:
                 break
+            if n_levels > FEW_LEVELS:
+                cache = self._range_cache
             setting += tuple((name, labels[name]) for name in own)
-        return keys
+        return slots
 
 
 def refit(model: Any, training: Training, data: Data, amount: int | None) -> None:
