@@ -2,7 +2,9 @@
 
 import math
 import pickle
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import ParameterSampler
@@ -11,8 +13,11 @@ from benchmarks import RUNS
 from benchmarks.families import LOG, Branch, Params, branches
 from benchmarks.regret import regret_scale
 from benchmarks.surface import Surface
-from benchmarks.tasks import TUNING
+from benchmarks.tasks import TUNING, Task
 from sklearn_hpo import Categorical
+from sklearn_hpo.evaluation.rows import Data
+from sklearn_hpo.schedulers.records import Fit, Outcome, Row, Status
+from sklearn_hpo.search.problem import Plan
 
 N_RANDOM_DRAWS = 3000
 # The search for the replay's optimum: rounds of children of the leading settings.
@@ -34,6 +39,28 @@ def encode(branch: Branch, params: Params) -> np.ndarray:
             low, high = scale(dimension.low), scale(dimension.high)
             point.append((scale(params[name]) - low) / (high - low))
     return np.array(point, dtype=float)
+
+
+def plan_of(search: Any, task: Task, seed: int) -> Plan:
+    """Return what `search` would run on `task`."""
+    problem = search._check_problem(Data(task.X, task.y, {}, {}))
+    return search._plan(problem, task.folds, seed)
+
+
+def play(
+    plan: Plan, answer: Callable[[Fit], tuple[float, float, Any]]
+) -> Iterator[tuple[Row, float]]:
+    """Yield each settled row of a search on one worker, and the seconds spent so far.
+
+    `answer` gives a fit's score, its seconds, and what stands in for a kept model.
+    """
+    scheduler, clock = plan.scheduler, 0.0
+    while scheduler.stop_reason is None:
+        fit, n_settled = next(scheduler.wanted()), len(scheduler.settled)
+        score, seconds, model = answer(fit)
+        clock += seconds
+        scheduler.record(fit, Outcome(Status.COMPLETE, score), model)
+        yield from ((row, clock) for row in scheduler.settled[n_settled:])
 
 
 class Replay:

@@ -7,21 +7,20 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from sklearn.model_selection import ParameterSampler
 from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from benchmarks import RUNS, families
 from benchmarks.data import log_target, matrix, standard_target
 from benchmarks.families import Family, Params
 from benchmarks.regret import regret_scale
-from benchmarks.replay import encode
+from benchmarks.replay import N_RANDOM_DRAWS, encode, plan_of, play
 from benchmarks.surface import Surface
 from benchmarks.tasks import TUNING, Task, shuffled
 from sklearn_hpo import HyperbandSearchCV
-from sklearn_hpo.evaluation.rows import Data
-from sklearn_hpo.schedulers.records import Outcome, Row, Status
+from sklearn_hpo.schedulers.records import Fit, Row
 
 N_SETTINGS = 200
-N_RANDOM_DRAWS = 3000
 # What a fit costs on any rung, as a share of a full one.
 FIXED_COST = 0.01
 
@@ -115,19 +114,21 @@ class RungStage:
         """Yield each settled row of an endless search, and the seconds spent so far."""
         task, most = self.task, self._levels[-1]
         search = self._search(kind, self._levels[0], most, n_cycles=10**6, **options)
-        problem = search._check_problem(Data(task.X, task.y, {}, {}))
-        scheduler = search._plan(problem, task.folds, seed).scheduler
-        seconds = 0.0
-        while True:
-            fit, n_settled = next(scheduler.wanted()), len(scheduler.settled)
+        plan = plan_of(search, task, seed)
+        path, model = "", task.estimator
+        if isinstance(model, Pipeline):
+            path, model = f"{model.steps[-1][0]}__", model[-1]
+        continues = plan.training.can_continue(path, model)
+
+        def answer(fit: Fit) -> tuple[float, float, int | None]:
             point, amount = self._encode(fit.row.candidate.params), fit.row.resource
             share = (amount - fit.row.models.get(fit.fold, 0)) / most + FIXED_COST
-            seconds += share * self._full.seconds(point)[fit.fold, 0]
+            seconds = share * self._full.seconds(point)[fit.fold, 0]
             score = self._surfaces[amount].scores(point)[fit.fold]
             # What stands in for a model is the amount that it has been trained for.
-            model = None if self._resource == ROWS else amount
-            scheduler.record(fit, Outcome(Status.COMPLETE, score), model)
-            yield from ((row, seconds) for row in scheduler.settled[n_settled:])
+            return score, seconds, amount if continues else None
+
+        return play(plan, answer)
 
     def _encode(self, params: Params) -> np.ndarray:
         return encode(self._space, params)

@@ -13,17 +13,17 @@ import importlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from sklearn.model_selection import ParameterSampler
 
 from benchmarks.families import Params
-from benchmarks.replay import Replay
+from benchmarks.replay import Replay, plan_of, play
 from benchmarks.rung_replay import RUNG_TASKS, RungStage
 from benchmarks.tasks import TUNING
 from sklearn_hpo import BayesSearchCV, BOHBSearchCV, HyperbandSearchCV, TPESearchCV
-from sklearn_hpo.evaluation.rows import Data
-from sklearn_hpo.schedulers.records import Outcome, Row, Status
+from sklearn_hpo.schedulers.records import Fit, Row, Status
 
 RACING = {"bayes": BayesSearchCV, "tpe": TPESearchCV}
 BRACKETS = {"hyperband": HyperbandSearchCV, "bohb": BOHBSearchCV}
@@ -45,26 +45,20 @@ class Stage:
         """Yield each settled row of an endless search, and the seconds spent so far."""
         task = self.task
         search = kind(task.estimator, task.space, n_iter=10**6, **options)
-        problem = search._check_problem(Data(task.X, task.y, {}, {}))
-        scheduler = search._plan(problem, task.folds, seed).scheduler
-        clock, fitted = 0.0, set()
-        while scheduler.stop_reason is None:
-            row, n_settled = (
-                (fit := next(scheduler.wanted())).row,
-                len(scheduler.settled),
-            )
+        fitted = set()
+
+        @lru_cache(maxsize=1)
+        def look_up(row: Row):
             params = row.candidate.params
-            if not row.outcomes:
-                scores, seconds = self.replay.evaluate(params)
-                prefixes = self._prefixes(params)
-            reused = sum(
-                s[fit.fold] for key, s in prefixes if (key, fit.fold) in fitted
-            )
-            fitted.update((key, fit.fold) for key, _ in prefixes)
-            clock += seconds[fit.fold] - reused
-            scheduler.record(fit, Outcome(Status.COMPLETE, scores[fit.fold]))
-            if len(scheduler.settled) > n_settled:
-                yield row, clock
+            return *self.replay.evaluate(params), self._prefixes(params)
+
+        def answer(fit: Fit) -> tuple[float, float, None]:
+            (scores, seconds, prefixes), fold = look_up(fit.row), fit.fold
+            reused = sum(s[fold] for key, s in prefixes if (key, fold) in fitted)
+            fitted.update((key, fold) for key, _ in prefixes)
+            return scores[fold], seconds[fold] - reused, None
+
+        return play(plan_of(search, task, seed), answer)
 
     def _prefixes(self, params: Params) -> list[tuple[str, np.ndarray]]:
         """Return each leading step's seconds, under a key of all that it depends on."""
