@@ -1,6 +1,7 @@
 """Run BayesSearchCV and TPESearchCV beside their peers, and write the report."""
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +13,7 @@ from benchmarks.contenders import Contender
 from benchmarks.report import Target
 from benchmarks.results import BASELINE, Results, bootstrap, mean
 from benchmarks.sections import table
-from benchmarks.tasks import REPORTED, TUNING
+from benchmarks.tasks import REPORTED, TUNING, Task
 from sklearn_hpo import BayesSearchCV, TPESearchCV
 
 N_CANDIDATES = 50
@@ -38,7 +39,7 @@ SPEED_UP_GOALS = {
 }
 
 
-def _contenders() -> dict[str, Contender]:
+def all_contenders() -> dict[str, Contender]:
     field = {name: Contender(*peer, N_CANDIDATES) for name, peer in PEERS.items()}
     for name, kind in OURS.items():
         label, search = kind.__name__, partial(contenders.with_n_iter, kind)
@@ -114,11 +115,15 @@ def _ablations(results: Results, ours: list[str]) -> tuple[str, ...]:
     return ("### Where the gain comes from", table(header, rows)) if rows else ()
 
 
-def main() -> None:
-    benchmark = runner.Benchmark(
-        "compare", REPORTED, _contenders(), TUNING["svm-glass"]
-    )
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_and_report(
+    section: str,
+    tasks: dict[str, Callable[[], Task]],
+    field: dict[str, Contender],
+    description: str,
+) -> None:
+    """Do what the command line asks, and rewrite a section of the report."""
+    benchmark = runner.Benchmark(section, tasks, field, TUNING["svm-glass"])
+    parser = argparse.ArgumentParser(description=description)
     runner.add_options(parser, benchmark)
     args = parser.parse_args()
     results = runner.run(benchmark, args)
@@ -136,4 +141,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_and_report("compare", REPORTED, all_contenders(), __doc__)

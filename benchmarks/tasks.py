@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.model_selection import TimeSeriesSplit, check_cv, train_test_split
@@ -18,6 +19,8 @@ from benchmarks.families import Family, Params, Space
 
 N_FOLDS = 5
 MAX_TEST_ROWS = 3000
+# A larger task has this many times the rows, as far as that leaves a fifth to hold out.
+GROWTH = 5
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,16 @@ def shuffled(family: Family, rows: Data, n_rows: int, scoring: str) -> Task:
     )
     folds = list(check_cv(N_FOLDS, y, classifier=classifier).split(X, y))
     return Task(estimator, space, scoring, X, y, folds, (X_test, y_test))
+
+
+def enlarged(make_task: Callable[[], Task]) -> Task:
+    """Return a shuffled task with most of its held-out rows moved into the search."""
+    task = make_task()
+    X_test, y_test = task.held_out
+    join = pd.concat if isinstance(task.X, pd.DataFrame) else np.concatenate
+    X, y = join([task.X, X_test]), np.concatenate([task.y, y_test])
+    n_rows = min(GROWTH * len(task.y), len(y) * 4 // 5)
+    return shuffled((task.estimator, task.space), (X, y), n_rows, task.scoring)
 
 
 def in_time_order(family: Family, rows: Data, n_rows: int, scoring: str) -> Task:
