@@ -43,8 +43,9 @@ class Heat:
 
     def stop_racing(self) -> None:
         """Let the row run all its folds."""
-        self._standings = None
-        self._start_over()
+        if self.is_raced:
+            self._standings = None
+            self._start_over()
 
     def advance(self) -> Status | None:
         """Count the outcomes that have come in, in order, as far as a verdict."""
@@ -70,7 +71,8 @@ class Heat:
         """Yield the fits that the verdict may still need, in order."""
         if self.advance() is not None:
             return
-        for fold in islice(self._order, self.n_counted, None):
+        for position in range(self.n_counted, len(self._order)):
+            fold = self._order[position]
             if fold not in self.row.outcomes:
                 yield Fit(self.row, fold)
             elif self._ends_row(self.row.outcomes[fold]):

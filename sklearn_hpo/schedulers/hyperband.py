@@ -129,8 +129,7 @@ class Hyperband:
         """Return a settled row's mean, allowing for easy folds if it was pruned."""
         if self._standings is None or row.status is not Status.PRUNED:
             return mean_score(row)
-        mean, _ = self._standings.estimate(*self._standings.spread(row))
-        return float(mean)
+        return mean_score(row) - self._standings.profile[list(row.outcomes)].mean()
 
     def _finish(self) -> None:
         """End the search, unless it has no winner and some candidate may yet be one."""

@@ -128,14 +128,11 @@ class Standings:
         return np.clip(scores, -HUGE, HUGE), ran
 
     def estimate(self, scores: Array, ran: Array) -> tuple[Array, Array]:
-        """Guess the mean over all folds, and its error, from what `spread` gives.
-
-        Both arrays may have a line for each of several rows.
-        """
-        j = ran.sum(axis=-1)
+        """Guess the mean over all folds, and its error, for each line from `spread`."""
+        j = ran.sum(axis=1)
         partial = j < self.n_folds
-        totals = scores.sum(axis=-1) - partial * (ran * self.profile).sum(axis=-1)
-        squared = self._squared_error(j, (ran * self.variances).sum(axis=-1))
+        totals = scores.sum(axis=1) - partial * (ran * self.profile).sum(axis=1)
+        squared = self._squared_error(j, (ran * self.variances).sum(axis=1))
         return totals / j, partial * np.sqrt(squared)
 
     def _squared_error(self, j: Any, variance: Any) -> Any:
