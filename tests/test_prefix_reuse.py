@@ -10,21 +10,23 @@ import pytest
 import sklearn
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_diabetes, make_regression
 from sklearn.decomposition import PCA
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import KFold
-from sklearn.pipeline import Pipeline
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     MinMaxScaler,
+    OneHotEncoder,
     StandardScaler,
     TargetEncoder,
 )
 
 from sklearn_hpo import Integer, Real, TPESearchCV
-from sklearn_hpo.evaluation import trainer
+from sklearn_hpo.evaluation import prefixes
 from sklearn_hpo.evaluation.prefixes import Prefix, PrefixCache
 from tests.searching import (
     assert_same_results,
@@ -39,7 +41,7 @@ ALPHA = {"model__alpha": Real(0.1, 100, "log-uniform")}
 
 
 class Logged(TransformerMixin, BaseEstimator):
-    """Centres and scales in place, and adds a line to the file `log` for each fit."""
+    """Centres and scales in place, and logs each fit and each transform in a file."""
 
     def __init__(self, log, factor=1):
         self.log = log
@@ -52,6 +54,8 @@ class Logged(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X):
+        with open(f"{self.log}.transforms", "a") as file:
+            print(self.factor, len(X), X.sum(), file=file)
         X -= self.mean_
         X *= self.factor
         return X
@@ -86,24 +90,30 @@ def test_each_setting_of_a_prefix_is_fitted_once_a_fold(kind, tmp_path):
 
 @every_search
 def test_a_value_of_a_range_that_comes_again_is_not_fitted_again(kind, tmp_path):
-    log = tmp_path / "log"
-    factors = [7, 8, 7]
+    log, factors = tmp_path / "log", [7, 8, 7]
     first = [{"step__factor": f, "model__alpha": i + 1} for i, f in enumerate(factors)]
     space = {**ALPHA, "step__factor": Integer(1, 500)}
     search = search_steps(kind, {"step": Logged(log)}, space, initial_params=first)
-    search.fit(X, y)
-    assert list(search.cv_results_["param_step__factor"][:3]) == factors
+    assert list(search.fit(X, y).cv_results_["param_step__factor"][:3]) == factors
     assert set(fits(log).values()) == {1}
     assert_scores_as_grid_search(search, X.copy(), y)
 
 
-def test_the_fits_of_a_range_push_no_others_out(monkeypatch, tmp_path):
-    # Room for one step's output on both folds, and no more.
-    monkeypatch.setattr(trainer, "CACHE_BYTES", 3 * X.nbytes)
-    first, second = tmp_path / "first", tmp_path / "second"
-    steps = {"first": Logged(first), "second": Logged(second)}
-    search_steps(TPESearchCV, steps, {"second__factor": Integer(1, 500)}).fit(X, y)
-    assert set(fits(first).values()) == {1}
+def test_a_real_in_one_dict_does_not_stop_reuse_in_another(tmp_path):
+    log = tmp_path / "log"
+    space = [{**ALPHA, "step__factor": [5]}, {**ALPHA, "step__factor": Real(1, 2)}]
+    search = search_steps(TPESearchCV, {"step": Logged(log)}, space).fit(X, y)
+    assert list(search.cv_results_["param_step__factor"]).count(5) > 1
+    assert {n for line, n in fits(log).items() if line.startswith("5 ")} == {1}
+
+
+def test_train_scores_and_several_metrics_transform_nothing_again(tmp_path):
+    metrics = {"scoring": ["r2", "neg_mean_absolute_error"], "objective": "r2"}
+    steps = {"step": Logged(tmp_path / "log")}
+    options = {"return_train_score": True, "refit": False, **metrics}
+    search = search_steps(TPESearchCV, steps, **options).fit(X, y)
+    # On each fold: in the fit, and for the two scores.
+    assert fits(tmp_path / "log.transforms").total() == 3 * search.n_splits_
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])
@@ -198,11 +208,67 @@ def test_a_subclass_is_fitted_whole(kind, tmp_path):
     assert_scores_as_grid_search(search, X.copy(), y)
 
 
-def test_a_step_that_returns_a_slice_gives_the_same_bits():
-    X, y = load_diabetes(return_X_y=True)
-    step = FunctionTransformer(lambda X: X[:, ::2])
-    search = search_steps(TPESearchCV, {"slice": step}, cv=3)
-    assert_scores_as_grid_search(search.fit(X, y), X, y)
+def beside_grid_search(pipeline, grid, X, y, **options):
+    """Check every fold's scores against `GridSearchCV`'s, and return both searches."""
+    options = {"cv": 3, "return_train_score": True, **options}
+    ours = TPESearchCV(pipeline, grid, n_iter=None, racing=False, **options).fit(X, y)
+    theirs = GridSearchCV(pipeline, grid, **options).fit(X, y)
+    for name, column in theirs.cv_results_.items():
+        if name.startswith("split"):
+            assert_array_equal(ours.cv_results_[name], column, name)
+    return ours, theirs
+
+
+def own_score(model, X, y):
+    return model.score(X, y)
+
+
+LAYOUTS = {
+    "a slice": FunctionTransformer(lambda X: np.asarray(X)[:, ::2]),
+    "a reversed slice": FunctionTransformer(lambda X: np.asarray(X)[:, ::-2]),
+    "a slice of a frame": FunctionTransformer(lambda X: X.iloc[:, ::-2]),
+    "a frame of blocks": make_column_transformer(
+        (StandardScaler(), [0, 1, 2, 3]), remainder="passthrough"
+    ).set_output(transform="pandas"),
+    "a slice in a step": PCA(7, svd_solver="arpack", random_state=0),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("scoring", ["r2", own_score])
+def test_any_layout_in_memory_gives_the_same_bits(layout, scoring):
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    pipeline, grid = make_pipeline(LAYOUTS[layout], Ridge()), {"ridge__alpha": [1, 9]}
+    beside_grid_search(pipeline, grid, X, y, scoring=scoring)
+
+
+def test_the_refit_gets_the_layout_of_the_data():
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    X = LAYOUTS["a frame of blocks"].fit_transform(X).iloc[:, ::-1]
+    ours, theirs = beside_grid_search(Ridge(), {"alpha": [1]}, X, y)
+    assert_array_equal(ours.best_estimator_.coef_, theirs.best_estimator_.coef_)
+
+
+@pytest.mark.parametrize("cache_bytes", [0, prefixes.MAX_BYTES])
+def test_each_metric_gets_rows_that_no_other_has_changed(monkeypatch, cache_bytes):
+    monkeypatch.setattr(prefixes, "MAX_BYTES", cache_bytes)
+    in_place = make_pipeline(StandardScaler(copy=False), LogisticRegression())
+    pipeline = Pipeline([("first", MinMaxScaler((5, 9))), ("model", in_place)])
+    grid = {"model__logisticregression__C": [0.1, 10]}
+    metrics = {"scoring": ["accuracy", "neg_log_loss"], "refit": "accuracy"}
+    beside_grid_search(pipeline, grid, X, y > 0, **metrics)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore:1 of 2 candidates failed")
+def test_a_step_that_fails_on_the_test_rows_leaves_the_train_score():
+    codes = np.arange(60)[:, None] % 4
+    codes[-1] = 9
+    grid = {"onehotencoder__handle_unknown": ["error", "ignore"]}
+    ours, _ = beside_grid_search(
+        make_pipeline(OneHotEncoder(), Ridge()), grid, codes, y
+    )
+    assert list(ours.cv_results_["status"]) == ["failed", "complete"]
+    assert np.isfinite(ours.cv_results_["mean_train_score"]).all()
 
 
 class Locked(FunctionTransformer):
@@ -223,30 +289,46 @@ def test_a_step_that_cannot_be_copied_is_fitted_each_time(step):
 
 
 def test_a_prefix_too_large_to_keep_is_fitted_each_time(monkeypatch, tmp_path):
-    monkeypatch.setattr(trainer, "CACHE_BYTES", X.nbytes // 2)
+    monkeypatch.setattr(prefixes, "MAX_BYTES", X.nbytes // 2)
     log = tmp_path / "log"
     search = search_steps(TPESearchCV, {"step": Logged(log)}, cv=KFold(2), refit=False)
     search.fit(X, y)
     assert list(fits(log).values()) == [10, 10]
 
 
-def test_the_cache_drops_what_was_used_longest_ago():
-    cache = PrefixCache(25_000)
-    for key in "abac":
+def misses(keys):
+    """Ask a cache for 10 kB under each key, and store what it lacks."""
+    cache, missed = PrefixCache(), ""
+    for key in keys:
         if cache.get(key) is None:
-            assert cache.put(key, Prefix((), np.zeros(1000), np.zeros(250)))
-    assert [cache.get(key) is not None for key in "abc"] == [True, False, True]
+            missed += key
+            cache.put(key, Prefix((), np.zeros(1000), {"test": np.zeros(250)}))
+    return missed
+
+
+@pytest.mark.parametrize(
+    ("keys", "missed"),
+    [
+        pytest.param("abc" * 4, "abcccc", id="folds in turn push none out"),
+        pytest.param("ab" + "cd" * 4, "abcdcd", id="what is idle makes room"),
+        pytest.param("abcacacab", "abccb", id="and only that"),
+    ],
+)
+def test_a_full_cache_keeps_what_is_in_use(monkeypatch, keys, missed):
+    monkeypatch.setattr(prefixes, "MAX_BYTES", 25_000)
+    assert misses(keys) == missed
 
 
 @pytest.mark.parametrize("state", [np.zeros(4000), dict.fromkeys(range(4000), 0)])
-def test_the_size_of_the_steps_counts_too(state):
+def test_the_size_of_the_steps_counts_too(monkeypatch, state):
+    monkeypatch.setattr(prefixes, "MAX_BYTES", 25_000)
     step = FunctionTransformer(kw_args=state)
-    assert not PrefixCache(25_000).put("key", Prefix((("step", step),), None, None))
+    assert not PrefixCache().put("key", Prefix((("step", step),), None))
 
 
-def test_a_slice_counts_as_the_array_that_it_keeps_alive():
-    prefix = Prefix((), np.zeros((40, 100))[:, :1], None)
-    assert not PrefixCache(25_000).put("key", prefix)
+def test_a_slice_counts_as_the_array_that_it_keeps_alive(monkeypatch):
+    monkeypatch.setattr(prefixes, "MAX_BYTES", 25_000)
+    assert not PrefixCache().put("key", Prefix((), np.zeros((40, 100))[:, :1]))
 
 
 def test_the_time_columns_count_reused_steps():

@@ -11,7 +11,7 @@ from typing import Any
 
 from sklearn import config_context, get_config
 
-from sklearn_hpo.evaluation.rows import Data, Split
+from sklearn_hpo.evaluation.rows import Data, Part, Split
 from sklearn_hpo.evaluation.scoring import call_scorer, objective_score, only_predicts
 from sklearn_hpo.evaluation.subsampling import Rows, Subsampler
 from sklearn_hpo.evaluation.trainer import Task, Trainer
@@ -42,7 +42,9 @@ class Evaluator:
         if self.subsampler is not None and task.amount is not None:
             train = self.subsampler.cut(task.fold, train, task.amount)
         with self._callers_settings():
-            return self._evaluate(task, Split(self.data, train, test))
+            return self._evaluate(
+                task, Split(self.data, {"train": train, "test": test})
+            )
 
     @contextmanager
     def _callers_settings(self) -> Iterator[None]:
@@ -59,11 +61,11 @@ class Evaluator:
     def _evaluate(self, task: Task, split: Split) -> tuple[Outcome, Trained | None]:
         # With metadata routing, a parameter for scoring may be meant for a transformer.
         routed = self.config["enable_metadata_routing"] and self.data.score_params
+        parts: list[Part] = ["test", "train"] if self.score_train else ["test"]
+        transformed = parts if only_predicts(self.scorer) and not routed else []
         start = time.perf_counter()
         try:
-            fitted = self.trainer.fit(
-                task, split, only_predicts(self.scorer) and not routed
-            )
+            fitted = self.trainer.fit(task, split, transformed)
         except Exception:
             if self.reraise:
                 raise
@@ -71,21 +73,16 @@ class Evaluator:
             return Outcome(Status.FAILED, fit_time=seconds, error=format_exc()), None
         fit_end = time.perf_counter()
 
-        def score(model: Any, X: Any, rows: Rows) -> Any:
-            y, params = split.y(rows), split.score_params(rows)
+        def score(part: Part) -> Any:
+            model, X = fitted.model_and_input(part, split)
+            y, params = split.y(part), split.score_params(part)
             return call_scorer(self.scorer, model, X, y, params, self.reraise)
 
-        if fitted.X_test is None:
-            test_scores, errors = score(
-                fitted.whole, split.X_test(fitted.whole), split.test
-            )
-        else:
-            test_scores, errors = score(fitted.last_step, fitted.X_test, split.test)
-        score_time = time.perf_counter() - fit_end
-        train_scores, train_errors = None, {}
-        if self.score_train:
-            X_train = split.X_train(fitted.whole)
-            train_scores, train_errors = score(fitted.whole, X_train, split.train)
+        test_scores, errors = score("test")
+        fit_time, score_time, saved_time = fitted.times(
+            fit_end - start, time.perf_counter() - fit_end
+        )
+        train_scores, train_errors = score("train") if self.score_train else (None, {})
 
         value = objective_score(test_scores, self.objective)
         status, error = Status.FAILED, errors.get(self.objective, errors.get(None))
@@ -97,16 +94,14 @@ class Evaluator:
                 math.nan,
                 error or f"The score is {value}, not a finite number.",
             )
-        # The times are the whole Pipeline's, so that rows can be compared by them.
-        fit_time = fit_end - start + fitted.saved_time - fitted.transform_time
         outcome = Outcome(
             status,
             value,
             test_scores,
             train_scores,
             fit_time,
-            score_time + fitted.transform_time,
+            score_time,
             error,
-            saved_time=fitted.saved_time,
+            saved_time=saved_time,
         )
         return outcome, fitted.kept

@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -85,13 +86,12 @@ def extend(
     X_train, step = fit_transform_one(
         step, prefix.X_train, y, None, params=routed.get(name)
     )
-    fit_end = time.perf_counter()
-    X_test = None if prefix.X_test is None else step.transform(prefix.X_test)
-    return Prefix(
-        (*prefix.steps, (name, step)),
-        X_train,
-        X_test,
-        list(prefix.tables),
-        prefix.fit_time + fit_end - start,
-        prefix.transform_time + time.perf_counter() - fit_end,
-    )
+    fit_time = prefix.fit_time + time.perf_counter() - start
+    outputs, times = {}, dict(prefix.transform_times)
+    for part, X in prefix.outputs.items():
+        start = time.perf_counter()
+        # This is no failure of the fit. The scorer meets it again, and reports it.
+        with suppress(Exception):
+            outputs[part] = step.transform(X)
+        times[part] = times.get(part, 0.0) + time.perf_counter() - start
+    return Prefix((*prefix.steps, (name, step)), X_train, outputs, fit_time, times)

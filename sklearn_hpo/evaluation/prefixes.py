@@ -1,17 +1,22 @@
 """A bounded cache of a Pipeline's fitted leading steps, and of what they put out."""
 
-import copy
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import cloudpickle
 import joblib
 import numpy as np
 
+from sklearn_hpo.evaluation.copying import exact_copy
+from sklearn_hpo.evaluation.rows import Part
+
+# The most that each worker keeps. More lets larger data be reused.
+MAX_BYTES = 512 * 2**20
 # A dict or set of this many scalars, such as a vocabulary, is a table. Copies of a step
 # share its tables, since copying one can take as long as the fit that made it.
 TABLE_LENGTH = 200
@@ -25,21 +30,20 @@ class Prefix:
     steps: tuple[tuple[str, Any], ...]
     #: What `fit_transform` gave, which for a target encoder differs from `transform`.
     X_train: Any
-    #: What `transform` gave for the test rows, or None if those were not given.
-    X_test: Any
-    #: The tables in `steps`, once the cache has surveyed them.
-    tables: list[Any] = field(default_factory=list)
-    #: The seconds that it took to make `X_train` and `X_test`.
+    #: What `transform` gave for the rows to be scored, unless it raised.
+    outputs: dict[Part, Any] = field(default_factory=dict)
+    #: The seconds that it took to make `X_train` and the outputs.
     fit_time: float = 0.0
-    transform_time: float = 0.0
+    transform_times: dict[Part, float] = field(default_factory=dict)
 
     def with_own_data(self) -> "Prefix":
         """Return the prefix with data that the next step may write into."""
-        return replace(self, X_train=_copy(self.X_train), X_test=_copy(self.X_test))
+        outputs = {part: exact_copy(X) for part, X in self.outputs.items()}
+        return replace(self, X_train=exact_copy(self.X_train), outputs=outputs)
 
     def own_steps(self) -> tuple[tuple[str, Any], ...]:
         """Return steps that a scorer, or their own `transform`, may change."""
-        return copy.deepcopy(self.steps, {id(table): table for table in self.tables})
+        return exact_copy(self.steps, _is_table)
 
     @cached_property
     def digest(self) -> str:
@@ -47,65 +51,72 @@ class Prefix:
         return joblib.hash(self.X_train, coerce_mmap=True)
 
 
-def _copy(X: Any) -> Any:
-    """Copy data. A slice keeps its strides, on which the rounding of sums depends."""
-    is_slice = type(X) is np.ndarray and not X.flags.forc
-    if not is_slice or X.dtype.hasobject or min(X.strides) <= 0:
-        return copy.deepcopy(X)
-    memory = np.empty(np.dot(X.strides, np.subtract(X.shape, 1)) + X.itemsize, np.uint8)
-    twin = np.ndarray(X.shape, X.dtype, memory, strides=X.strides)
-    twin[...] = X
-    return twin
+def _is_table(obj: Any) -> bool:
+    if type(obj) not in (dict, set) or len(obj) < TABLE_LENGTH:
+        return False
+    return np.isscalar(next(iter(obj.values() if type(obj) is dict else obj)))
 
 
 class _Survey(cloudpickle.Pickler):
-    """Measure an object by pickling it, passing over its tables."""
+    """Measure an object by pickling it, passing over its tables and arrays."""
 
     def __init__(self) -> None:
         self.n_bytes = 0
-        self.tables: list[Any] = []
+        #: By id, the arrays that own the memory seen so far.
+        self._owners: dict[int, np.ndarray] = {}
         super().__init__(self, protocol=5, buffer_callback=self.write)
 
     def write(self, chunk: Any) -> None:
         self.n_bytes += memoryview(chunk).nbytes
 
     def persistent_id(self, obj: Any) -> int | None:
-        if type(obj) not in (dict, set) or len(obj) < TABLE_LENGTH:
+        if type(obj) is np.ndarray and not obj.dtype.hasobject:
+            # A slice keeps the whole alive.
+            owner = obj.base if isinstance(obj.base, np.ndarray) else obj
+            if id(owner) not in self._owners:
+                self._owners[id(owner)] = owner
+                self.n_bytes += owner.nbytes
+        elif _is_table(obj):
+            self.n_bytes += TABLE_ENTRY_BYTES * len(obj)
+        else:
             return None
-        if not np.isscalar(next(iter(obj.values() if type(obj) is dict else obj))):
-            return None
-        self.tables.append(obj)
-        self.n_bytes += TABLE_ENTRY_BYTES * len(obj)
         return 0
 
 
 def _size(prefix: Prefix) -> float:
     survey = _Survey()
     try:
-        survey.dump(prefix.steps)
-        prefix.tables.extend(survey.tables)
-        cloudpickle.Pickler(survey, 5, buffer_callback=survey.write).dump(
-            (prefix.X_train, prefix.X_test)
-        )
+        survey.dump(prefix)
     except Exception:  # an object may refuse with any error
         return float("inf")  # what cannot be pickled cannot be copied either
-    for X in (prefix.X_train, prefix.X_test):
-        if isinstance(X, np.ndarray) and isinstance(X.base, np.ndarray):
-            survey.n_bytes += X.base.nbytes - X.nbytes  # a slice keeps the whole alive
     return survey.n_bytes
 
 
-class PrefixCache:
-    """Keep the most recently used prefixes. It is thread-safe, and pickles as empty."""
+@dataclass
+class _Entry:
+    prefix: Prefix
+    size: float
+    last_used: int
 
-    def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
-        self._entries: OrderedDict[Hashable, tuple[Prefix, float]] = OrderedDict()
+
+class PrefixCache:
+    """Keep the prefixes that are used most often. Thread-safe, and pickles as empty.
+
+    Folds come round in turn, so a full cache that dropped its oldest entry would drop
+    each just before it is needed. Instead it turns a new prefix away. If that one comes
+    back, it takes the place of those that have not been used meanwhile.
+    """
+
+    def __init__(self) -> None:
+        #: In order of last use.
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._turned_away: dict[Hashable, int] = {}
+        self._clock = count()
         self._n_bytes = 0.0
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type, tuple[int]]:
-        return PrefixCache, (self._max_bytes,)
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return PrefixCache, ()
 
     def get(self, key: Hashable) -> Prefix | None:
         """Return the prefix stored under `key`, if it is still there."""
@@ -113,16 +124,33 @@ class PrefixCache:
             if key not in self._entries:
                 return None
             self._entries.move_to_end(key)
-            return self._entries[key][0]
+            self._entries[key].last_used = next(self._clock)
+            return self._entries[key].prefix
 
     def put(self, key: Hashable, prefix: Prefix) -> bool:
-        """Store a prefix unless it is too large, and tell whether it was stored."""
+        """Store a prefix if there is room, and tell whether it was stored."""
         size = _size(prefix)
         with self._lock:
-            if size > self._max_bytes or key in self._entries:
+            if key in self._entries:
                 return False
-            self._entries[key] = prefix, size
+            if not self._make_room(size, unused_since=self._turned_away.pop(key, 0)):
+                self._turned_away[key] = next(self._clock)
+                return False
+            self._entries[key] = _Entry(prefix, size, next(self._clock))
             self._n_bytes += size
-            while self._n_bytes > self._max_bytes:
-                self._n_bytes -= self._entries.popitem(last=False)[1][1]
             return True
+
+    def _make_room(self, size: float, unused_since: int) -> bool:
+        """Drop as many unused entries as `size` needs, or none if they are too few."""
+        dropped, n_bytes = [], self._n_bytes
+        for key, entry in self._entries.items():
+            if n_bytes + size <= MAX_BYTES or entry.last_used >= unused_since:
+                break
+            dropped.append(key)
+            n_bytes -= entry.size
+        if n_bytes + size > MAX_BYTES:
+            return False
+        for key in dropped:
+            del self._entries[key]
+        self._n_bytes = n_bytes
+        return True

@@ -1,10 +1,12 @@
 """The rows that one fit trains on and is scored on."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sklearn_hpo.evaluation.subsampling import Rows
 from sklearn_hpo.sklearn_internals import check_method_params, safe_indexing, safe_split
+
+Part = Literal["train", "test"]
 
 
 @dataclass(frozen=True)
@@ -25,20 +27,20 @@ class Split:
     """
 
     data: Data
-    train: Rows
-    test: Rows
+    rows: dict[Part, Rows]
 
-    def X_train(self, estimator: Any) -> Any:
-        return safe_split(estimator, self.data.X, None, self.train)[0]
+    def X(self, part: Part, estimator: Any) -> Any:
+        columns = self.rows["train"]
+        return safe_split(estimator, self.data.X, None, self.rows[part], columns)[0]
 
-    def X_test(self, estimator: Any) -> Any:
-        return safe_split(estimator, self.data.X, None, self.test, self.train)[0]
-
-    def y(self, rows: Rows) -> Any:
-        return None if self.data.y is None else safe_indexing(self.data.y, rows)
+    def y(self, part: Part) -> Any:
+        y = self.data.y
+        return None if y is None else safe_indexing(y, self.rows[part])
 
     def fit_params(self) -> dict[str, Any]:
-        return check_method_params(self.data.X, self.data.fit_params, self.train)
+        return check_method_params(
+            self.data.X, self.data.fit_params, self.rows["train"]
+        )
 
-    def score_params(self, rows: Rows) -> dict[str, Any]:
-        return check_method_params(self.data.X, self.data.score_params, rows)
+    def score_params(self, part: Part) -> dict[str, Any]:
+        return check_method_params(self.data.X, self.data.score_params, self.rows[part])

@@ -1,29 +1,25 @@
 """Fit one setting of the estimator on one split, reusing what earlier fits left."""
 
-import copy
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from sklearn_hpo.evaluation import pipelines
+from sklearn_hpo.evaluation.copying import Copier, exact_copy
 from sklearn_hpo.evaluation.prefixes import Prefix, PrefixCache
-from sklearn_hpo.evaluation.rows import Data, Split
+from sklearn_hpo.evaluation.rows import Data, Part, Split
 from sklearn_hpo.evaluation.training import Trained, Training
 from sklearn_hpo.space.space import Space
 
-# The most that each worker keeps of fitted steps. More lets larger data be reused.
-CACHE_BYTES = 512 * 2**20
-# A step with a parameter of more values than this is fitted twice alike only once the
-# search closes in on some of them. Many of its fits are kept in vain, so they have a
-# smaller cache of their own, where they push out no others.
-FEW_LEVELS = 30
-RANGE_CACHE_BYTES = 128 * 2**20
-# With more values than this, repeats are too rare to pay for the copying.
+# A step with a parameter of more values than this is seldom fitted twice alike, even
+# once a search closes in, and is not cached. Higher copies more data in vain.
 MAX_CACHED_LEVELS = 1000
+
+NO_STEPS = Prefix((), None)
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,8 @@ class Task:
     params: dict[str, Any]
     #: Text that is equal for equal values of `params`.
     labels: dict[str, str]
+    #: The branch of the space that `params` are from.
+    branch: int
     fold: int
     amount: int | None = None
     #: The same candidate's model on this fold, from a lower rung.
@@ -47,27 +45,43 @@ class Fitted:
 
     _estimator: Any
     kept: Trained | None
-    #: The estimator's leading steps, if some of them are the cache's.
-    _borrowed: Prefix | None = None
-    #: The test rows as the last step takes them, if they were asked for.
-    X_test: Any = None
-    #: Seconds that the leading steps took on those rows, now or in an earlier fit.
-    transform_time: float = 0.0
-    #: Seconds of fitting and transforming that the cache has saved.
-    saved_time: float = 0.0
+    #: The leading steps, and what they make of the rows to be scored.
+    _prefix: Prefix = NO_STEPS
+    #: Those of them that an earlier fit left, and those that the cache now holds.
+    _reused: Prefix = NO_STEPS
+    _cached: Prefix = NO_STEPS
 
     @cached_property
     def whole(self) -> Any:
         """The fitted estimator, which takes raw rows."""
-        if self._borrowed is None:
+        if not self._cached.steps:
             return self._estimator
-        steps = [*self._borrowed.own_steps(), self._estimator.steps[-1]]
-        return pipelines.with_steps(self._estimator, steps)
+        others = self._estimator.steps[len(self._cached.steps) :]
+        return pipelines.with_steps(
+            self._estimator, [*self._cached.own_steps(), *others]
+        )
 
-    @property
-    def last_step(self) -> Any:
-        """A Pipeline of the last step alone, which takes `X_test`."""
-        return pipelines.with_steps(self._estimator, self._estimator.steps[-1:])
+    def model_and_input(self, part: Part, split: Split) -> tuple[Any, Any]:
+        """Return what predicts some rows: the last step, if they are transformed."""
+        if part not in self._prefix.outputs:
+            return self.whole, split.X(part, self.whole)
+        # Several metrics predict several times, and the last step may write in place.
+        name, last = self._estimator.steps[-1]
+        steps = [(f"{name}-input", Copier()), (name, last)]
+        return pipelines.with_steps(self._estimator, steps), self._prefix.outputs[part]
+
+    def times(self, fitting: float, scoring: float) -> tuple[float, float, float]:
+        """Turn measured seconds into the whole Pipeline's, so that rows compare.
+
+        Return those of its fit, those of its scoring, and how many of both were saved.
+        """
+        now, earlier = self._prefix.transform_times, self._reused.transform_times
+        transforming = sum(now.values()) - sum(earlier.values())
+        return (
+            fitting - transforming + self._reused.fit_time,
+            scoring + now.get("test", 0.0),
+            self._reused.fit_time + earlier.get("test", 0.0),
+        )
 
 
 class Trainer:
@@ -76,23 +90,24 @@ class Trainer:
     def __init__(self, estimator: Any, training: Training, space: Space) -> None:
         self.estimator = estimator
         self.training = training
-        self._cache = PrefixCache(CACHE_BYTES)
-        self._range_cache = PrefixCache(RANGE_CACHE_BYTES)
-        #: By parameter, the most values that it has in any branch.
-        self._n_levels: dict[str, float] = {}
-        for branch in space.branches:
-            for name, dimension in branch.dimensions.items():
-                most = max(dimension.n_levels, self._n_levels.get(name, 1))
-                self._n_levels[name] = most
+        self._cache = PrefixCache()
+        #: For each branch, the parameters whose values hardly ever come twice.
+        self._volatile = [
+            {name for name, d in branch.free.items() if d.n_levels > MAX_CACHED_LEVELS}
+            for branch in space.branches
+        ]
 
-    def fit(self, task: Task, split: Split, transform_test: bool) -> Fitted:
-        """Fit a task's setting on the training rows of `split`."""
+    def fit(self, task: Task, split: Split, transformed: list[Part]) -> Fitted:
+        """Fit a task's setting on the training rows of `split`.
+
+        A Pipeline's leading steps also transform the parts that are listed.
+        """
         resource = self.training.params(task.amount)
         params = {**task.params, **resource}
-        y, fit_params = split.y(split.train), split.fit_params()
+        y, fit_params = split.y("train"), split.fit_params()
         if not pipelines.fits_in_steps(self.estimator, params):
             model = pipelines.configure(self.estimator, params)
-            X = split.X_train(model)
+            X = split.X("train", model)
             data = (X,) if y is None else (X, y)
             model = self.training.train(
                 model, data, fit_params, task.amount, task.earlier
@@ -100,44 +115,35 @@ class Trainer:
             return Fitted(model, self._keep(task, "", model, None))
 
         labels = {**task.labels, **{name: repr(n) for name, n in resource.items()}}
-        slots = self._slots(labels, (task.fold, len(split.train)))
-        found = (cache.get(key) for cache, key in reversed(slots.values()))
-        prefix = next((prefix for prefix in found if prefix is not None), None)
-        reused = prefix.steps if prefix else ()
-        steps = pipelines.configure_steps(self.estimator.steps[len(reused) :], params)
-        pipeline = pipelines.with_steps(self.estimator, [*reused, *steps])
+        rows = task.fold, len(split.rows["train"])
+        keys = self._cache_keys(labels, rows, self._volatile[task.branch])
+        found = map(self._cache.get, reversed(keys.values()))
+        prefix = cached = reused = next(filter(None, found), NO_STEPS)
+        steps = self.estimator.steps[len(reused.steps) :]
+        steps = pipelines.configure_steps(steps, params)
+        pipeline = pipelines.with_steps(self.estimator, [*reused.steps, *steps])
         routed = pipelines.route(pipeline, fit_params)
-        shared = borrowed = prefix is not None
-        saved_time = prefix.fit_time + prefix.transform_time if prefix else 0.0
-        if prefix is None:
-            X_test = split.X_test(pipeline) if transform_test else None
-            prefix = Prefix((), split.X_train(pipeline), X_test)
+        if reused is NO_STEPS:
+            cut = partial(split.X, estimator=pipeline)
+            prefix = Prefix((), cut("train"), {part: cut(part) for part in transformed})
         for name, step in steps[:-1]:
-            prefix = prefix.with_own_data() if shared else prefix
+            prefix = prefix.with_own_data() if prefix is cached else prefix
             prefix = pipelines.extend(prefix, name, step, y, routed)
-            cache, key = slots.get(len(prefix.steps), (None, None))
-            shared = cache is not None and cache.put(key, prefix)
-            borrowed |= shared
+            key = keys.get(len(prefix.steps))
+            if key is not None and self._cache.put(key, prefix):
+                cached = prefix
 
         # Leading steps with no seed give other rows when they are fitted again.
         earlier = task.earlier
         if earlier is not None and earlier.rows != prefix.digest:
             earlier = None
-        rows = prefix.with_own_data() if shared else prefix
+        X = exact_copy(prefix.X_train) if prefix is cached else prefix.X_train
         name, model = steps[-1]
         last_params = routed[name]["fit"] if routed else {}
-        data = (rows.X_train, y)
-        model = self.training.train(model, data, last_params, task.amount, earlier)
+        model = self.training.train(model, (X, y), last_params, task.amount, earlier)
         pipeline.steps = [*prefix.steps, (name, model)]
         kept = self._keep(task, f"{name}__", model, prefix)
-        return Fitted(
-            pipeline,
-            kept,
-            prefix if borrowed else None,
-            rows.X_test,
-            prefix.transform_time,
-            saved_time,
-        )
+        return Fitted(pipeline, kept, prefix, reused, cached)
 
     def _keep(
         self, task: Task, path: str, model: Any, prefix: Prefix | None
@@ -146,27 +152,23 @@ class Trainer:
             return Trained(model, task.amount, prefix.digest if prefix else None)
         return None
 
-    def _slots(
-        self, labels: Mapping[str, str], rows: Hashable
-    ) -> dict[int, tuple[PrefixCache, Hashable]]:
-        """Return, by number of steps, the cache and key of each prefix worth keeping.
+    def _cache_keys(
+        self, labels: Mapping[str, str], rows: Hashable, volatile: set[str]
+    ) -> dict[int, Hashable]:
+        """Return, by number of steps, the keys of the prefixes worth keeping.
 
         Those are the ones that end just before a tuned step, or before the last.
         """
-        slots: dict[int, tuple[PrefixCache, Hashable]] = {}
-        cache = self._cache
+        keys: dict[int, Hashable] = {}
         setting: tuple[tuple[str, str], ...] = ()
         for n, (step, _) in enumerate(self.estimator.steps):
             own = [name for name in labels if pipelines.step_of(name) == step]
             if n and (own or n == len(self.estimator.steps) - 1):
-                slots[n] = cache, (rows, n, setting)
-            n_levels = max((self._n_levels.get(name, 1) for name in own), default=1)
-            if n_levels > MAX_CACHED_LEVELS:
+                keys[n] = rows, n, setting
+            if volatile.intersection(own):
                 break
-            if n_levels > FEW_LEVELS:
-                cache = self._range_cache
             setting += tuple((name, labels[name]) for name in own)
-        return slots
+        return keys
 
 
 def refit(model: Any, training: Training, data: Data, amount: int | None) -> None:
@@ -175,15 +177,15 @@ def refit(model: Any, training: Training, data: Data, amount: int | None) -> Non
     read_only = isinstance(X, np.ndarray) and not X.flags.writeable
     # Data that is too large to copy, or is read from an open file, goes in as it is.
     with suppress(Exception):
-        y = copy.deepcopy(y)
-        X = X if read_only else copy.deepcopy(X)
+        y = exact_copy(y)
+        X = X if read_only else exact_copy(X)
     if training.is_plain_fit or not pipelines.fits_in_steps(model, {}):
         training.train(
             model, (X,) if y is None else (X, y), data.fit_params, amount, None
         )
         return
     routed = pipelines.route(model, data.fit_params)
-    prefix = Prefix((), X, None)
+    prefix = Prefix((), X)
     for name, step in model.steps[:-1]:
         prefix = pipelines.extend(prefix, name, step, y, routed)
     name, last = model.steps[-1]

@@ -116,6 +116,7 @@ class Loop:
         return Task(
             row.candidate.params,
             row.candidate.labels,
+            row.candidate.branch,
             fit.fold,
             row.resource,
             earlier=row.models.get(fit.fold),

@@ -1,0 +1,103 @@
+"""Copies of data and of fitted steps, on which every computation gives the same bits.
+
+How a sum rounds depends on how its array lies in memory. `copy.deepcopy` closes the
+gaps in a slice, and merges a DataFrame's blocks. Pickling keeps the blocks, and lets
+each array be set aside and copied with its strides.
+"""
+
+import copy
+import io
+import pickle
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from types import FunctionType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from sklearn.base import BaseEstimator
+
+IMMUTABLE = {str, bytes, bool, int, float, type(None)}
+
+
+def exact_copy(obj: Any, is_shared: Callable[[Any], bool] | None = None) -> Any:
+    """Copy an object deeply, but for the parts that `is_shared` picks."""
+    stream = io.BytesIO()
+    packer = _Packer(stream, is_shared)
+    packer.dump(obj)
+    stream.seek(0)
+    return _Unpacker(stream, packer.set_aside).load()
+
+
+class _Packer(cloudpickle.Pickler):
+    def __init__(
+        self, stream: io.BytesIO, is_shared: Callable[[Any], bool] | None
+    ) -> None:
+        #: By id, each part and its copy. Holding the part keeps its id its own.
+        self.set_aside: dict[int, tuple[Any, Any]] = {}
+        self._is_shared = is_shared
+        # Under protocol 5, pandas closes the gaps in its blocks.
+        super().__init__(stream, protocol=4)
+
+    def persistent_id(self, obj: Any) -> int | None:
+        kind = type(obj)
+        if kind in IMMUTABLE:
+            return None
+        if id(obj) in self.set_aside:
+            return id(obj)
+        if isinstance(obj, type | FunctionType) or (
+            self._is_shared and self._is_shared(obj)
+        ):
+            twin = obj
+        elif kind is np.ndarray:
+            twin = _copy_array(obj)
+        elif kind is list and _are_immutable(obj):
+            twin = obj.copy()
+        elif hasattr(kind, "__deepcopy__") and not hasattr(kind, "iloc"):
+            twin = copy.deepcopy(obj)
+        else:
+            return None
+        self.set_aside[id(obj)] = obj, twin
+        return id(obj)
+
+
+class _Unpacker(pickle.Unpickler):
+    def __init__(
+        self, stream: io.BytesIO, set_aside: dict[int, tuple[Any, Any]]
+    ) -> None:
+        super().__init__(stream)
+        self._set_aside = set_aside
+
+    def persistent_load(self, pid: int) -> Any:
+        return self._set_aside[pid][1]
+
+
+def _are_immutable(items: Iterable[Any]) -> bool:
+    return set(map(type, items)) <= IMMUTABLE
+
+
+def _copy_array(X: np.ndarray) -> np.ndarray:
+    if X.dtype.hasobject and not _are_immutable(X.flat):
+        return copy.deepcopy(X)
+    if X.dtype.hasobject or X.flags.forc:
+        return X.copy(order="K")
+    reach = np.multiply(X.strides, np.subtract(X.shape, 1))
+    memory = np.empty(np.abs(reach).sum() + X.itemsize, np.uint8)
+    twin = np.ndarray(X.shape, X.dtype, memory, -reach[reach < 0].sum(), X.strides)
+    twin[...] = X
+    return twin
+
+
+class Copier(BaseEstimator):
+    """A first step that leaves its input whole, whatever later steps write.
+
+    It is no `TransformerMixin`, which would convert the data as `set_config` says.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> "Copier":
+        return self
+
+    def transform(self, X: Any) -> Any:
+        with suppress(Exception):  # what cannot be copied is never cached
+            return exact_copy(X)
+        return X

@@ -1,0 +1,59 @@
+"""Copies are equal, lie in memory alike, and share nothing that can be written."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from sklearn_hpo.evaluation.copying import exact_copy
+
+
+@given(st.slices(5), st.slices(4), st.sampled_from("CF"), st.booleans())
+def test_a_slice_keeps_its_strides(rows, columns, order, broadcast):
+    X = np.arange(20.0).reshape((5, 4), order=order)[rows, columns]
+    X = np.broadcast_to(X, (2, *X.shape)) if broadcast else X
+    twin = exact_copy(X)
+    assert_array_equal(twin, X)
+    assert not np.shares_memory(twin, X)
+    assert twin.flags.forc if X.flags.forc else twin.strides == X.strides
+
+
+def test_a_frame_keeps_its_types_and_index():
+    frame = pd.DataFrame(
+        {
+            "number": [1.5, np.nan],
+            "text": ["a", None],
+            "object": pd.Series(["a", 2], dtype=object),
+            "category": pd.Categorical(["u", "v"], ordered=True),
+            "nullable": pd.array([1, None], dtype="Int64"),
+            "time": pd.date_range("2020-01-01", periods=2, tz="UTC"),
+        }
+    ).set_axis(["x", "y"])
+    before, twin = frame.copy(), exact_copy(frame)
+    pd.testing.assert_frame_equal(twin, frame)
+    twin.iloc[0] = twin.iloc[1]
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_a_sparse_matrix_shares_no_entries():
+    X = sparse.csr_matrix(np.eye(3))
+    twin = exact_copy(X)
+    twin.data *= 2
+    assert (X.sum(), twin.sum()) == (3, 6)
+
+
+@pytest.mark.parametrize("container", [list, lambda rows: np.array(rows, dtype=object)])
+def test_rows_of_tokens_are_copied_too(container):
+    rows = container([["a", "b"], ["c"]])
+    twin = exact_copy(rows)
+    twin[0].append("z")
+    assert (list(rows), twin[0]) == ([["a", "b"], ["c"]], ["a", "b", "z"])
+
+
+def test_an_array_that_is_held_twice_is_copied_once():
+    X = np.zeros(3)
+    first, second = exact_copy((X, X))
+    assert first is second is not X
