@@ -5,20 +5,48 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.preprocessing import StandardScaler
 
 from sklearn_hpo.evaluation.copying import exact_copy
 
 
-@given(st.slices(5), st.slices(4), st.sampled_from("CF"), st.booleans())
-def test_a_slice_keeps_its_strides(rows, columns, order, broadcast):
-    X = np.arange(20.0).reshape((5, 4), order=order)[rows, columns]
+@given(st.slices(41), st.slices(23), st.sampled_from("CF"), st.booleans())
+def test_sums_over_a_slice_round_alike(rows, columns, order, broadcast):
+    table = np.random.default_rng(0).random(41 * 23).reshape((41, 23), order=order)
+    X = table[rows, columns]
     X = np.broadcast_to(X, (2, *X.shape)) if broadcast else X
     twin = exact_copy(X)
     assert_array_equal(twin, X)
     assert not np.shares_memory(twin, X)
-    assert twin.flags.forc if X.flags.forc else twin.strides == X.strides
+    for compute in [
+        np.sum,
+        lambda X: X.sum(axis=-1),
+        lambda X: X.sum(axis=-2),
+        lambda X: X @ table[0, : X.shape[-1]],
+        lambda X: X.swapaxes(-1, -2) @ X,
+    ]:
+        assert_array_equal(compute(twin), compute(X))
+
+
+@pytest.mark.parametrize("columns", [5, slice(5), slice(None, None, -40)])
+def test_a_slice_is_copied_without_the_rest_of_its_table(columns):
+    X = np.zeros((100, 400))[:, columns]
+    assert exact_copy(X).base.nbytes < 3 * X.nbytes
+
+
+def test_a_sliding_window_is_not_scaled_in_place():
+    windows = sliding_window_view(np.arange(30.0) ** 2, 4)
+    expected = StandardScaler().fit_transform(windows)
+    for X in windows, pd.DataFrame(windows, copy=False):
+        scaled = StandardScaler(copy=False).fit_transform(exact_copy(X))
+        assert_allclose(scaled, expected)
+
+
+def test_a_nan_is_still_found_as_a_key():
+    assert exact_copy({np.nan: 1})[np.nan] == 1
 
 
 def test_a_frame_keeps_its_types_and_index():

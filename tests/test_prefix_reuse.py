@@ -6,6 +6,7 @@ from collections import Counter
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_array_equal
@@ -326,9 +327,13 @@ def test_the_size_of_the_steps_counts_too(monkeypatch, state):
     assert not PrefixCache().put("key", Prefix((("step", step),), None))
 
 
-def test_a_slice_counts_as_the_array_that_it_keeps_alive(monkeypatch):
+@pytest.mark.parametrize("dtype", [float, object])
+def test_a_slice_counts_as_the_array_that_it_keeps_alive(monkeypatch, dtype):
     monkeypatch.setattr(prefixes, "MAX_BYTES", 25_000)
-    assert not PrefixCache().put("key", Prefix((), np.zeros((40, 100))[:, :1]))
+    table = np.zeros((40, 100), dtype)
+    for part in table[:, :2], pd.DataFrame(table, copy=False).iloc[:, :2]:
+        assert not PrefixCache().put("key", Prefix((), part))
+        assert PrefixCache().put("key", Prefix((), part.copy()))
 
 
 def test_the_time_columns_count_reused_steps():

@@ -12,7 +12,7 @@ import cloudpickle
 import joblib
 import numpy as np
 
-from sklearn_hpo.evaluation.copying import exact_copy
+from sklearn_hpo.evaluation.copying import PROTOCOL, exact_copy
 from sklearn_hpo.evaluation.rows import Part
 
 # The most that each worker keeps. More lets larger data be reused.
@@ -64,23 +64,23 @@ class _Survey(cloudpickle.Pickler):
         self.n_bytes = 0
         #: By id, the arrays that own the memory seen so far.
         self._owners: dict[int, np.ndarray] = {}
-        super().__init__(self, protocol=5, buffer_callback=self.write)
+        super().__init__(self, PROTOCOL)
 
     def write(self, chunk: Any) -> None:
         self.n_bytes += memoryview(chunk).nbytes
 
     def persistent_id(self, obj: Any) -> int | None:
-        if type(obj) is np.ndarray and not obj.dtype.hasobject:
-            # A slice keeps the whole alive.
-            owner = obj.base if isinstance(obj.base, np.ndarray) else obj
-            if id(owner) not in self._owners:
-                self._owners[id(owner)] = owner
-                self.n_bytes += owner.nbytes
-        elif _is_table(obj):
+        if _is_table(obj):
             self.n_bytes += TABLE_ENTRY_BYTES * len(obj)
-        else:
+            return 0
+        if not isinstance(obj, np.ndarray):
             return None
-        return 0
+        # A slice keeps the whole alive.
+        owner = obj.base if isinstance(obj.base, np.ndarray) else obj
+        if id(owner) not in self._owners:
+            self._owners[id(owner)] = owner
+            self.n_bytes += owner.nbytes
+        return None if obj.dtype.hasobject else 0
 
 
 def _size(prefix: Prefix) -> float:

@@ -1,7 +1,6 @@
 """Fit one setting of the estimator on one split, reusing what earlier fits left."""
 
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_hpo.evaluation import pipelines
-from sklearn_hpo.evaluation.copying import Copier, exact_copy
+from sklearn_hpo.evaluation.copying import Copier, copy_if_possible, exact_copy
 from sklearn_hpo.evaluation.prefixes import Prefix, PrefixCache
 from sklearn_hpo.evaluation.rows import Data, Part, Split
 from sklearn_hpo.evaluation.training import Trained, Training
@@ -173,12 +172,8 @@ class Trainer:
 
 def refit(model: Any, training: Training, data: Data, amount: int | None) -> None:
     """Fit a configured model on all the data, of which it gets a copy to write into."""
-    X, y = data.X, data.y
-    read_only = isinstance(X, np.ndarray) and not X.flags.writeable
-    # Data that is too large to copy, or is read from an open file, goes in as it is.
-    with suppress(Exception):
-        y = exact_copy(y)
-        X = X if read_only else exact_copy(X)
+    read_only = isinstance(data.X, np.ndarray) and not data.X.flags.writeable
+    X, y = data.X if read_only else copy_if_possible(data.X), copy_if_possible(data.y)
     if training.is_plain_fit or not pipelines.fits_in_steps(model, {}):
         training.train(
             model, (X,) if y is None else (X, y), data.fit_params, amount, None
