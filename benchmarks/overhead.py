@@ -109,7 +109,7 @@ def two_workers(kind: type) -> list[float]:
         )
 
     run(2, 4)
-    return side_by_side(partial(run, 2), partial(run, 1), repeats=1)
+    return side_by_side(partial(run, 2), partial(run, 1))
 
 
 def main() -> None:
