@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn import ensemble
 from sklearn.base import is_classifier
 
 
@@ -50,22 +49,25 @@ class Training:
         return model
 
 
+# By name, since importing sklearn.ensemble takes longer than the rest of this package.
 _FORESTS = (
-    ensemble.RandomForestClassifier,
-    ensemble.RandomForestRegressor,
-    ensemble.ExtraTreesClassifier,
-    ensemble.ExtraTreesRegressor,
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
 )
-_BOOSTERS = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
+_BOOSTERS = ("GradientBoostingClassifier", "GradientBoostingRegressor")
 _HISTOGRAM_BOOSTERS = (
-    ensemble.HistGradientBoostingClassifier,
-    ensemble.HistGradientBoostingRegressor,
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
 )
 
 
 def _growth_parameter(model: Any) -> str | None:
     """Name the parameter along which `warm_start` gives exactly a fresh fit's model."""
-    kind = type(model)  # a subclass may train otherwise
+    if not type(model).__module__.startswith("sklearn.ensemble."):
+        return None  # a subclass may train otherwise
+    kind = type(model).__name__
     if kind not in (*_FORESTS, *_BOOSTERS, *_HISTOGRAM_BOOSTERS):
         return None
     if not isinstance(model.random_state, Integral | None):
