@@ -199,7 +199,11 @@ def test_a_keyword_that_get_params_does_not_list_is_accepted(kind):
 @pytest.mark.parametrize(
     ("space", "resource", "meant"),
     [
-        ({"model__max_dept": [2, 3]}, "model__n_estimators", "model__max_depth"),
+        (
+            [{"model__max_dept": [2]}, {"model__max_dept": [3]}],
+            "model__n_estimators",
+            "model__max_depth",
+        ),
         (
             {"model__colsample_bynode": [1.0]},
             "model__n_estimator",

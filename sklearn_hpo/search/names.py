@@ -30,7 +30,11 @@ def variants(estimator: Any, branch: Branch, names: list[str]) -> Iterator[Any]:
 
 
 def check_names(estimator: Any, space: Space, resource: str | None = None) -> None:
-    """Raise ValueError if nothing accepts `resource`, or else a name of the space."""
+    """Raise ValueError if nothing accepts `resource`, or else a name of the space.
+
+    Warn of names that are accepted, and yet look misspelt.
+    """
+    doubts: list[str] = []
     for index, branch in enumerate(space.branches):
         unknown = (
             {resource: 1} if resource is not None else space.nearest(index, {}).params
@@ -38,37 +42,41 @@ def check_names(estimator: Any, space: Space, resource: str | None = None) -> No
         known: set[str] = set()
         for variant in variants(estimator, branch, list(unknown)):
             known.update(variant.get_params())
-            unknown = {
-                name: value
-                for name, value in unknown.items()
-                if name not in known and not _accepts(variant, name, value)
-            }
+            for name, value in list(unknown.items()):
+                if name in known:
+                    del unknown[name]
+                elif _accepts(variant, name, value):
+                    del unknown[name]
+                    doubts += _doubts(variant, name)
             if not unknown:
                 break
         else:
             raise ValueError(
                 _unknown_name(next(iter(unknown)), estimator, sorted(known))
             )
+    for doubt in dict.fromkeys(doubts):
+        warnings.warn(doubt, UserWarning, stacklevel=2)
 
 
 def _accepts(estimator: Any, name: str, value: Any) -> bool:
-    # LightGBM and CatBoost take keywords that get_params does not list.
+    """LightGBM and CatBoost take keywords that `get_params` does not list."""
     try:
         configure(estimator, {name: value})
     except (ValueError, AttributeError):
         return False
-    # They take a misspelt one just as well, and ignore it.
+    return True
+
+
+def _doubts(estimator: Any, name: str) -> Iterator[str]:
+    """Yield a warning if an unlisted name is nearly a listed one."""
     path, bar, own = name.rpartition("__")
     ends = (other.rpartition("__") for other in estimator.get_params())
     listed = [end for start, _, end in ends if start == path]
     for close in difflib.get_close_matches(own.lower(), listed, 1, TYPO_LIKENESS):
-        warnings.warn(
+        yield (
             f"{type(estimator).__name__} does not list the parameter {name!r}, and "
-            f"may ignore it. Did you mean {path + bar + close!r}?",
-            UserWarning,
-            stacklevel=2,
+            f"may ignore it. Did you mean {path + bar + close!r}?"
         )
-    return True
 
 
 def _unknown_name(name: str, estimator: Any, known: list[str]) -> str:
