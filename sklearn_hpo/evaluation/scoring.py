@@ -14,7 +14,7 @@ def only_predicts(scorer: Any) -> bool:
     Such a scorer cannot tell a Pipeline and raw rows from the last step and
     transformed rows.
     """
-    if type(scorer) is MultimetricScorer:
+    if type(scorer) is _SeparateMetrics:
         return all(map(only_predicts, scorer._scorers.values()))
     return type(scorer) in (Scorer, PassthroughScorer)
 
@@ -26,6 +26,13 @@ class _SeparateMetrics(MultimetricScorer):
         return True  # the base class looks up every method, and so fails them all
 
 
+def with_separate_metrics(scorer: Any) -> Any:
+    """Return a scorer like this one, of whose metrics each fails on its own."""
+    if type(scorer) is not MultimetricScorer:
+        return scorer
+    return _SeparateMetrics(scorers=scorer._scorers, raise_exc=scorer._raise_exc)
+
+
 def call_scorer(
     scorer: Any, model: Any, X: Any, y: Any, params: dict[str, Any], reraise: bool
 ) -> tuple[Scores, dict[str | None, str]]:
@@ -33,8 +40,6 @@ def call_scorer(
 
     The key None stands for the scorer as a whole.
     """
-    if type(scorer) is MultimetricScorer:
-        scorer = _SeparateMetrics(scorers=scorer._scorers, raise_exc=scorer._raise_exc)
     try:
         scores = scorer(model, *((X,) if y is None else (X, y)), **params)
     except Exception:

@@ -21,7 +21,7 @@ from sklearn.utils import indexable
 from sklearn_hpo.evaluation.evaluator import Evaluator
 from sklearn_hpo.evaluation.pipelines import configure
 from sklearn_hpo.evaluation.rows import Data
-from sklearn_hpo.evaluation.scoring import steering_metric
+from sklearn_hpo.evaluation.scoring import steering_metric, with_separate_metrics
 from sklearn_hpo.evaluation.trainer import Trainer, refit
 from sklearn_hpo.execution.choice import open_pool
 from sklearn_hpo.execution.interrupts import hold_interrupts, interruptible
@@ -213,7 +213,7 @@ class ScheduledSearchCV(BaseSearchCV):
         return self.warm_start or self.checkpoint is not None
 
     def _check_problem(self, data: Data) -> Problem:
-        scorer, _ = self._get_scorers()
+        scorer = with_separate_metrics(self._get_scorers()[0])
         objective = self._objective()
         if self.scoring is None or isinstance(self.scoring, str | Scorer):
             self._check_metrics(None)
