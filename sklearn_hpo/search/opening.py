@@ -28,14 +28,15 @@ def own_settings(
     estimator: Any, space: Space, index: int, given: Mapping[str, Any]
 ) -> Candidate:
     """Return a branch's candidate that is most like the estimator with `given` set."""
-    first = space.nearest(index, {**estimator.get_params(), **given}).params
+    first = space.nearest(index, {**estimator.get_params(), **given})
     parents = {
         parent: value
-        for parent, value in first.items()
-        if any(name.startswith(f"{parent}__") for name in first)
+        for parent, value in first.params.items()
+        if any(name.startswith(f"{parent}__") for name in first.params)
     }
-    if parents:
-        estimator = configure(estimator, parents)
+    if not parents:
+        return first
+    estimator = configure(estimator, parents)
     return space.nearest(index, {**estimator.get_params(), **parents, **given})
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from sklearn_hpo.space.identity import Labels, are_copies
+from sklearn_hpo.space.identity import Labels, copies_of
 
 Array = NDArray[np.float64]
 
@@ -331,10 +331,11 @@ class Categorical(Dimension):
         unit = self._units.get(self._labels.of(value))
         if unit is not None or isinstance(value, str):
             return unit
+        equal: Iterator[Any]
         if is_number(value):  # 1.0 finds 1, unless both are listed
             equal = (v for v in self.values if is_number(v) and v == value)
         else:  # cloning a search copies its space and its initial_params separately
-            equal = (v for v in self.values if are_copies(v, value))
+            equal = copies_of(value, self.values)
         return next((self._units[self._labels.of(v)] for v in equal), None)
 
     def levels(self) -> Iterator[float]:

@@ -1,5 +1,6 @@
 """Text labels that are equal when two parameter values are the same setting."""
 
+from collections.abc import Iterable, Iterator
 from pickle import PicklingError
 from typing import Any
 
@@ -43,11 +44,15 @@ def is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 
-def are_copies(first: Any, second: Any) -> bool:
-    """Tell whether two objects are alike, as those that `clone` makes of one are."""
-    if type(first) is not type(second):
-        return False
+def copies_of(value: Any, others: Iterable[Any]) -> Iterator[Any]:
+    """Yield the `others` that are like `value`, as those that `clone` makes are."""
+    kin = [other for other in others if type(other) is type(value)]
+    if kin and (digest := _digest(value)) is not None:
+        yield from (other for other in kin if _digest(other) == digest)
+
+
+def _digest(value: Any) -> str | None:
     try:
-        return len({joblib.hash(clone(v, safe=False)) for v in (first, second)}) == 1
+        return joblib.hash(clone(value, safe=False))
     except (PicklingError, TypeError):
-        return False
+        return None
