@@ -4,12 +4,14 @@ import json
 import pickle
 import threading
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 import sklearn
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_score
 from sklearn.pipeline import Pipeline
@@ -18,6 +20,7 @@ from sklearn_hpo import Real, TPESearchCV
 from sklearn_hpo.search.resuming import MAX_UNASKED_OBJECTS
 from tests.estimators import RACING_SEARCHES, SEARCHES, Formula
 from tests.long_runs import (
+    SPACE,
     Probe,
     X,
     ctrl_c_expected,
@@ -260,6 +263,52 @@ def test_a_search_of_nothing_but_failures_is_run_afresh(kind, tmp_path):
         search.fit(X, y)
     with warnings.catch_warnings(action="ignore"):
         assert search.fit(X, y).best_score_ > 0
+
+
+class Hungry(Probe):
+    """Fails on over `limit` rows, as long as its folder holds a file named short."""
+
+    def __init__(self, folder=None, x=0.5, limit=0):
+        super().__init__(folder, x)
+        self.limit = limit
+
+    def fit(self, X, y=None):
+        if len(X) > self.limit and Path(self.folder, "short").exists():
+            raise MemoryError
+        return super().fit(X, y)
+
+
+@every_class
+@pytest.mark.parametrize(
+    ("limit", "space"),
+    [(101, SPACE), (40, SPACE), (0, [{"x": [1, 2]}, {"x": [2, 3]}])],
+    ids=["one fold fails", "small rungs work", "dicts overlap"],
+)
+def test_a_search_that_ended_with_no_winner_retries_its_failures(
+    kind, limit, space, tmp_path
+):
+    options = {"estimator": Hungry(str(tmp_path), limit=limit), "space": space}
+    search = probe_search(kind, cv=4, checkpoint=tmp_path / "journal", **options)
+    (tmp_path / "short").touch()
+    with pytest.raises(ValueError, match="MemoryError"):
+        search.fit(X, y)
+    (tmp_path / "short").unlink()
+    assert table(search.fit(X, y)) == table(
+        search.set_params(checkpoint=None).fit(X, y)
+    )
+
+
+@pytest.mark.parametrize("kind", RACING_SEARCHES)
+def test_a_search_that_is_stopped_before_a_winner_replays_its_failures(kind, tmp_path):
+    search = probe_search(kind, tmp_path, warm_start=True)
+    set_trap(tmp_path, "raise", x=0.5)
+    set_trap(tmp_path, "ctrl-c", nth=5)
+    with ctrl_c_expected():
+        search.fit(X, y)
+    n_failed = sum(x == 0.5 for x, *_ in fits(tmp_path))
+    with pytest.warns(FitFailedWarning):
+        search.fit(X, y)
+    assert sum(x == 0.5 for x, *_ in fits(tmp_path)) == n_failed > 0
 
 
 def test_a_checkpoint_takes_up_the_fits_of_a_warm_start(tmp_path, capsys):

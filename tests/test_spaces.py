@@ -372,3 +372,21 @@ def test_choosing_among_models(kind):
 def test_a_vast_space_is_never_listed(kind, space):
     search = search_formula(kind, lambda **p: sum(p.values()), space, 15)
     assert len(set(map(repr, candidates(search)))) == 15
+
+
+def test_every_candidate_is_found_again_by_its_key():
+    shared = {"n": Integer(1, 2**62), "text": ["a, n=1", "b\n", None, (1, 2)]}
+    space = Space(
+        [
+            {**shared, "x": Real(1e-9, 1e20, "log-uniform"), "m": [SVC(), SVC(C=2)]},
+            {**shared, "x": [1, 1.0, True, "auto"], "m": np.nan},
+            {**shared, "x": stats.norm(), "m": stats.poisson(4)},
+            {},
+        ]
+    )
+    rng = np.random.default_rng(0)
+    for index, branch in enumerate(space.branches):
+        for point in branch.snap(rng.random((20, branch.n_dims))):
+            candidate = space.candidate(index, point)
+            assert repr(space.find(candidate.key).params) == repr(candidate.params)
+    assert space.find("x=1") is None

@@ -1,11 +1,14 @@
 """`time_budget`, on a clock that only fits advance, and once on the real one."""
 
 import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from sklearn.model_selection import cross_val_score
 
 from sklearn_hpo.samplers.proposer import Proposer
+from sklearn_hpo.search.loop import Loop
 from tests.estimators import BRACKET_SEARCHES, RACING_SEARCHES
 from tests.long_runs import Probe, X, every_class, probe_search, table, y
 
@@ -117,6 +120,65 @@ def test_a_replay_leaves_the_budget_to_new_fits(kind, clock, monkeypatch):
     search = endless(kind, 4000, warm_start=True)
     totals = [search.fit(X, y) and len(clock.starts) for _ in range(6)]
     assert min(np.diff(totals)) >= totals[0] / 2
+
+
+class SlowStarter(Probe):
+    """On few rows the best `x` is far from the best one on all."""
+
+    def fit(self, X, y=None):
+        self.best_ = 0.1 if len(X) == 90 else 0.9
+        return super().fit(X, y)
+
+    def score(self, X, y=None):
+        return -abs(self.x - self.best_)
+
+
+@pytest.mark.parametrize("kind", BRACKET_SEARCHES)
+def test_resuming_keeps_a_winner_that_the_clock_picked(kind, clock, tmp_path):
+    options = {"estimator": SlowStarter(seconds_a_row=1), "checkpoint": tmp_path}
+    first, _, last = (
+        probe_search(kind, time_budget=seconds, **options).fit(X, y)
+        for seconds in (1, 450, 450)
+    )
+    assert last.stop_reason_ == "time_budget"
+    assert list(last.cv_results_["status"]).count("complete") == 2
+    before, after = table(first), table(last)
+    for name in before:
+        assert after[name][last.best_index_] == before[name][first.best_index_]
+
+
+@every_class
+@pytest.mark.parametrize("end", ["time_budget", "interrupted"])
+def test_a_search_that_takes_another_way_and_ends_early_keeps_the_winner(
+    kind, end, clock, tmp_path, monkeypatch
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    options = {"checkpoint": tmp_path}
+    endless(kind, 1, initial_params=[{"x": 0.3}], **options).fit(X, y)
+    search = endless(kind, 1, **options)
+    if end == "interrupted":
+        monkeypatch.setattr(Loop, "_finish", interrupt)
+    with suppress(KeyboardInterrupt):
+        search.fit(X, y)
+    assert search.stop_reason_ == end
+    assert search.best_params_ == {"x": 0.3}
+    assert search.best_score_ == cross_val_score(Probe(x=0.3), X, y, cv=3).mean()
+    assert search.cv_results_["rank_test_score"][search.best_index_] == 1
+
+
+@pytest.mark.parametrize("kind", RACING_SEARCHES)
+def test_an_earlier_winner_takes_the_place_of_its_pruned_row(kind, clock):
+    def scorer(model, rows, _):
+        fold = int(np.flatnonzero(X[:, 0] == rows[0, 0])[0]) // 45
+        return {0.1: [9, 0, 0], 0.2: [1, 2, 3]}.get(model.x, [-9] * 3)[fold]
+
+    options = {"initial_params": [{"x": 0.1}], "warm_start": True, "scoring": scorer}
+    search = endless(kind, 1, **options).fit(X, y)
+    search.set_params(initial_params=[{"x": 0.2}, {"x": 0.1}], time_budget=400)
+    assert list(search.fit(X, y).cv_results_["param_x"][:2]) == [0.2, 0.1]
+    assert (search.best_index_, search.best_score_) == (1, 3)
 
 
 @every_class

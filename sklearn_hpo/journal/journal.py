@@ -1,8 +1,9 @@
 """The outcomes of finished fits, from which a search is resumed by running it again."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
-from sklearn_hpo.schedulers.records import Fit, Outcome
+from sklearn_hpo.schedulers.records import Fit, Outcome, Status
 
 #: A fit, as its setting, fold and resource: what it is, not when it was proposed.
 Key = tuple[str, int, int | None]
@@ -22,3 +23,17 @@ class Journal:
     seed: int
     split_seed: int
     outcomes: dict[Key, Outcome] = field(default_factory=dict)
+
+    def complete_settings(
+        self, n_folds: int, resource: int | None
+    ) -> dict[str, list[Outcome]]:
+        """Return the outcomes of each setting that has a score on every fold."""
+        scored: dict[str, dict[int, Outcome]] = defaultdict(dict)
+        for (setting, fold, amount), outcome in self.outcomes.items():
+            if amount == resource and outcome.status is Status.COMPLETE:
+                scored[setting][fold] = outcome
+        return {
+            setting: [outcomes[fold] for fold in range(n_folds)]
+            for setting, outcomes in scored.items()
+            if len(outcomes) == n_folds
+        }

@@ -16,8 +16,7 @@ from sklearn_hpo.space.space import Candidate
 
 def mean_score(row: Row) -> float:
     """Return the mean objective of a closed row, or NaN if it failed."""
-    mean = np.mean([outcome.score for outcome in row.outcomes.values()])
-    return float(np.clip(mean, -HUGE, HUGE))
+    return float(np.clip(row.mean, -HUGE, HUGE))
 
 
 def _merit(row: Row) -> tuple[bool, bool, float, int]:

@@ -119,10 +119,8 @@ class Racing:
             self._scores = np.pad(self._scores, ((0, row.index), (0, 0)))
             self._ran = np.pad(self._ran, ((0, row.index), (0, 0)))
         self._scores[row.index], self._ran[row.index] = standings.spread(row)
-        if row.status is Status.COMPLETE:
-            mean = np.mean([outcome.score for outcome in row.outcomes.values()])
-            if mean > self._best_mean:
-                self._best_index, self._best_mean = row.index, float(mean)
+        if row.status is Status.COMPLETE and row.mean > self._best_mean:
+            self._best_index, self._best_mean = row.index, row.mean
         if self._racing:
             standings.learn(row)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
 
+import numpy as np
+
 from sklearn_hpo.space.space import Candidate
 
 
@@ -78,6 +80,11 @@ class Row:
     status: Status | None = None
     #: By fold, models whose training the candidate's next rung may continue.
     models: dict[int, Any] = field(default_factory=dict)
+
+    @property
+    def mean(self) -> float:
+        """The objective over the folds that were run, or NaN if one failed."""
+        return float(np.mean([outcome.score for outcome in self.outcomes.values()]))
 
     def close(self, status: Status, folds: list[int]) -> None:
         """Give the verdict, and discard the folds that were run ahead of it."""

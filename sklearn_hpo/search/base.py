@@ -12,6 +12,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, Self
 
 from sklearn.base import clone, is_classifier
@@ -35,13 +36,18 @@ from sklearn_hpo.schedulers.records import Row, Status, StopReason
 from sklearn_hpo.search import failures, results
 from sklearn_hpo.search.budget import TimeBudget
 from sklearn_hpo.search.callbacks import Callbacks
+from sklearn_hpo.search.earlier_runs import (
+    earlier_winner,
+    forget_lost_cause,
+    with_winner,
+)
 from sklearn_hpo.search.folds import Folds, is_unseeded, split
 from sklearn_hpo.search.loop import Loop
 from sklearn_hpo.search.names import check_names
 from sklearn_hpo.search.opening import initial_candidates, warn_of_untried
 from sklearn_hpo.search.problem import Plan, Problem
 from sklearn_hpo.search.progress import progress, report_edges
-from sklearn_hpo.search.resuming import find_journal, forget_lost_cause, unadvanced
+from sklearn_hpo.search.resuming import find_journal, unadvanced
 from sklearn_hpo.search.watcher import Watcher
 from sklearn_hpo.sklearn_internals import (
     BaseSearchCV,
@@ -129,9 +135,9 @@ class ScheduledSearchCV(BaseSearchCV):
                         splitter, X, y, routed.splitter.split, journal.split_seed
                     )
                 plan = self._plan(problem, folds, journal.seed)
-                forget_lost_cause(
-                    journal, min(plan.n_rows or math.inf, problem.space.size)
-                )
+                if not journal.complete_settings(len(folds), plan.max_resources):
+                    replan = partial(self._plan, problem, folds, journal.seed)
+                    forget_lost_cause(journal, plan.max_resources, replan)
                 if self.verbose and checkpoint is not None:
                     n_fits = len(journal.outcomes)
                     print(f"Checkpoint {checkpoint.path}: {n_fits} fits to reuse.")
@@ -275,6 +281,7 @@ class ScheduledSearchCV(BaseSearchCV):
         goes_on = self.warm_start and journal.outcomes and "cv_results_" in earlier
         n_earlier = len(earlier["cv_results_"]["params"]) if goes_on else 0
         self._journal = journal
+        winner = earlier_winner(journal, problem.space, len(folds), plan.max_resources)
         budget = TimeBudget(start, self.time_budget, len(folds), plan.max_resources)
         try:
             with (
@@ -298,7 +305,7 @@ class ScheduledSearchCV(BaseSearchCV):
             rows = plan.scheduler.cut_short()
             if len(rows) < n_earlier:  # the replay had not yet caught up
                 self.__dict__.update(earlier, stop_reason_=StopReason.INTERRUPTED.value)
-            elif rows:
+            elif rows := with_winner(rows, winner, plan):
                 self._set_results(
                     problem, plan, rows, len(folds), StopReason.INTERRUPTED
                 )
@@ -312,6 +319,8 @@ class ScheduledSearchCV(BaseSearchCV):
         )
         for row in rows:
             failures.raise_deferred(row)
+        if reason is StopReason.TIME_BUDGET:
+            rows = with_winner(rows, winner, plan)
         if not any(row.status is Status.COMPLETE for row in rows):
             raise failures.no_winner(rows)
         self._set_results(problem, plan, rows, len(folds), reason)

@@ -155,7 +155,7 @@ class BracketSearchCV(ScheduledSearchCV):
             self.n_cycles and self.n_cycles * per_cycle,
             resource.training,
             resource.subsampler,
-            resource.most,
+            levels,
             columns=_columns,
             attributes=partial(_attributes, levels),
         )

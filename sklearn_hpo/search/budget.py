@@ -81,7 +81,7 @@ class TimeBudget:
 
 
 def _standing(row: Row) -> tuple[int, float]:
-    return row.resource or 1, sum(outcome.score for outcome in row.outcomes.values())
+    return row.resource or 1, row.mean
 
 
 def _extrapolate(seconds: dict[int, float], resource: int) -> float:

@@ -91,12 +91,17 @@ class Plan:
     n_rows: int | None
     training: Training = field(default_factory=Training)
     subsampler: Subsampler | None = None
-    max_resources: int | None = None
+    #: Of each rung, rising. Empty where the search has no resource.
+    resources: list[int] = field(default_factory=list)
     #: Whether a start of nothing but failures ends the search.
     gives_up: bool = True
     #: Further columns of `cv_results_` and fitted attributes, from the rows.
     columns: Callable[[list[Row]], dict[str, Any]] = lambda rows: {}
     attributes: Callable[[list[Row]], dict[str, Any]] = lambda rows: {}
+
+    @property
+    def max_resources(self) -> int | None:
+        return max(self.resources, default=None)
 
     def params(self, row: Row) -> dict[str, Any]:
         """Return a row's parameters, with its resource if that is one."""

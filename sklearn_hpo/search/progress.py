@@ -27,11 +27,10 @@ class Progress:
     def show(self, row: Row) -> None:
         """Count a settled row."""
         self._counts[row.status] += 1
-        mean = sum(o.score for o in row.outcomes.values()) / len(row.outcomes)
         if row.status is Status.COMPLETE:
-            self._best = max(self._best, mean)
+            self._best = max(self._best, row.mean)
         if self._verbose > 1:
-            self._bar.write(_line(row, mean))
+            self._bar.write(_line(row))
         self._bar.bar_format = _layout(self._bar.total, self._time_left())
         self._bar.set_postfix_str(self._summary(), refresh=False)
         self._bar.update()
@@ -61,14 +60,14 @@ def _layout(n_rows: int | None, time_left: str = "") -> str:
     return f"{{desc}} {done} [{{elapsed}}{time_left}{{postfix}}]"
 
 
-def _line(row: Row, mean: float) -> str:
+def _line(row: Row) -> str:
     params = ", ".join(f"{n}={_brief(v)}" for n, v in row.candidate.params.items())
     resource = "" if row.resource is None else f" at resource {row.resource}"
     if row.status in FAILURES:
         result = last_line(first_error(row) or "").partition("\n")[0]
     else:
         n = len(row.outcomes)
-        result = f"{mean:.5g} on {n} fold{'s' * (n > 1)}"
+        result = f"{row.mean:.5g} on {n} fold{'s' * (n > 1)}"
     return f"#{row.index} {row.status}{resource}: {result} | {params}"
 
 

@@ -11,8 +11,6 @@ from sklearn.utils import check_random_state
 
 from sklearn_hpo.journal.fingerprint import FingerprintError, fingerprint
 from sklearn_hpo.journal.journal import Journal
-from sklearn_hpo.schedulers.records import FAILURES
-from sklearn_hpo.search.failures import MAX_OPENING_FAILURES
 
 # Objects that the fingerprint may take apart in a search that does not ask to resume.
 # More lets warm_start be switched on after odder inputs, and delays their first fit.
@@ -77,15 +75,3 @@ def find_journal(
             stacklevel=6,
         )
     return Journal(name, seed, split_seed)
-
-
-def forget_lost_cause(journal: Journal, n_rows: float) -> None:
-    """Have a search that ended with nothing but failures fit again.
-
-    Its cause has usually been mended out of the fingerprint's sight: a missing file,
-    too little memory, a warning turned into an error. `n_rows` is how many it plans.
-    """
-    if all(outcome.status in FAILURES for outcome in journal.outcomes.values()):
-        rows = {(setting, resource) for setting, _, resource in journal.outcomes}
-        if len(rows) >= min(n_rows, MAX_OPENING_FAILURES):
-            journal.outcomes.clear()

@@ -1,7 +1,10 @@
 """A whole search space: one branch for each dict, one unit cube for each branch."""
 
+import ast
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -143,6 +146,23 @@ class Space:
                 if dimension.n_levels == math.inf:
                     exact[name] = float(params[name])
         return self.candidate(index, point, exact)
+
+    def find(self, key: str) -> Candidate | None:
+        """Return the candidate that has this `key`, if there is one."""
+        for index, branch in enumerate(self.branches):
+            fields = (f"{re.escape(name)}=(.*)" for name in branch.dimensions)
+            if match := re.fullmatch(", ".join(fields), key):
+                values = map(self._value_of, branch.dimensions.values(), match.groups())
+                params = dict(zip(branch.dimensions, values, strict=True))
+                if (candidate := self.nearest(index, params)).key == key:
+                    return candidate
+        return None
+
+    def _value_of(self, dimension: Dimension, label: str) -> Any:
+        if isinstance(dimension, Categorical):
+            return {self._labels.of(v): v for v in dimension.values}.get(label)
+        with suppress(ValueError, SyntaxError):  # another dict may have choices here
+            return ast.literal_eval(label)
 
     def branch_of(self, params: Mapping[str, Any]) -> int:
         """Return the branch that holds `params`, or raise ValueError.
