@@ -33,7 +33,7 @@ def assert_shares(search, expected, tolerance=0.06):
     assert list(importances.values()) == sorted(importances.values(), reverse=True)
 
 
-@pytest.mark.parametrize("scale", [1, 1e-12, 1e12])
+@pytest.mark.parametrize("scale", [1, 1e-12, 1e12, 1e200])
 def test_plane(scale):
     search = searched(lambda p: scale * plane(p), {**CUBE, "constant": 3})
     assert_shares(search, PLANE_SHARES)
@@ -206,3 +206,19 @@ def test_edge_ignores_the_resource_and_needs_a_winner():
     assert params_on_edge(search) == {"a": "high"}
     del search.best_index_
     assert params_on_edge(search) == {}
+
+
+def test_equal_distributions_do_not_tell_dicts_apart():
+    space = [{"a": stats.expon()}, {"a": stats.expon(), "b": Real(1, 2)}]
+    search = searched(lambda p: float(hasattr(p, "b")), space)
+    assert_shares(search, {"b": 1.0, "a": 0.0})
+
+
+@pytest.mark.parametrize(
+    "spellings", [([1], [1.0]), (Integer(1, 2), [1.0]), (Real(1, 2), [1])], ids=str
+)
+def test_a_whole_float_is_not_taken_for_an_integer(spellings):
+    space = [{"a": spelling} for spelling in spellings]
+    search = searched(lambda p: float(isinstance(p.a, float)), space)
+    assert len(Trials(search).placements[1].rows) == 1
+    assert param_importances(search) == {"a": 1.0}

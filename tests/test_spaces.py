@@ -1,6 +1,7 @@
 """What each spelling of a space means, and what is said of a wrong one."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -124,6 +125,9 @@ def test_estimators_among_the_choices_are_never_altered(kind):
         (Categorical("abc"), "must be a list"),
         ([None, Integer(1, 9)], "list of dicts"),
         (Categorical([None, Integer(1, 9)]), "list of dicts"),
+        (Real(1e-200, 1e200, "log-uniform"), "too wide"),
+        (Real(-1e308, 1e308), "too wide"),
+        (SimpleNamespace(icdf=None), "needs an `rvs` method"),
         (stats.loguniform, "lacks its arguments"),
         (stats.loguniform(0, 1), "Check its arguments"),
     ],
@@ -262,6 +266,41 @@ def test_a_range_reaches_its_ends_and_finds_its_own_values(dimension, unit):
     assert dimension.low <= value <= dimension.high
     found = dimension.value_at(dimension.locate(value))
     assert found == (value if type(value) is int else pytest.approx(value, abs=1e-6))
+
+
+@settings(max_examples=150)
+@given(st.floats(-100, 100), st.floats(0.1, 100), st.integers(1, 50))
+def test_a_computed_step_gives_the_values_of_linspace(low, length, n_steps):
+    high = low + length
+    dimension = Real(low, high, step=(high - low) / n_steps)
+    values = [dimension.value_at(unit) for unit in dimension.levels()]
+    assert values == pytest.approx(np.linspace(low, high, n_steps + 1), abs=1e-9)
+    assert (values[0], values[-1]) == (low, high)
+    assert list(map(dimension.locate, values)) == list(dimension.levels())
+
+
+@pytest.mark.parametrize(
+    ("dimension", "outline"),
+    [
+        (Real(0, 1, step=1 / 11), (0.0, 0.9090909090909091, "uniform", 11.0)),
+        (Real(0, 1, step=1 / 3), (0.0, 0.9999999999999999, "uniform", 4.0)),
+        (Real(0, 1, step=0.3), (0.0, 0.9, "uniform", 4.0)),
+        (Integer(np.int64(1), 9, step=2), (1, 9, "uniform", 5.0)),
+    ],
+)
+def test_a_range_names_its_journal_as_in_the_first_release(dimension, outline):
+    assert repr(dimension.outline()) == repr(outline)
+
+
+def test_fine_steps_far_from_zero_are_found_again():
+    dimension = Real(1e6, 1e6 + 1, step=1e-3)
+    for unit in dimension.levels():
+        assert dimension.locate(dimension.value_at(unit)) == unit
+
+
+def test_ends_of_a_narrow_integer_type_do_not_wrap_round():
+    narrow = Integer(np.uint8(0), np.uint8(255), step=np.uint8(5))
+    assert narrow.rvs(9, random_state=0) == Integer(0, 255, step=5).rvs(9, 0)
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,9 @@ def shares(surrogates: dict[int, Surrogate]) -> dict[str, float]:
     """Return the importances over branches that are taken as equally likely."""
     variances: dict[str, float] = defaultdict(float)
     means = []
+    unit = max(surrogate.magnitude for surrogate in surrogates.values())
     for surrogate in surrogates.values():
-        mean, effects = _total_effects(surrogate)
+        mean, effects = _total_effects(surrogate, unit)
         means.append((surrogate.branch, mean))
         for name, effect in effects.items():
             variances[name] += effect / len(surrogates)
@@ -77,15 +78,19 @@ def shares(surrogates: dict[int, Surrogate]) -> dict[str, float]:
     }
 
 
-def _total_effects(surrogate: Surrogate) -> tuple[float, dict[str, float]]:
-    """Return the mean score over a branch, and each free parameter's total effect."""
+def _total_effects(surrogate: Surrogate, unit: float) -> tuple[float, dict[str, float]]:
+    """Return the mean score over a branch, and each free parameter's total effect.
+
+    Scores are counted in `unit`, so that their squares stay finite.
+    """
     branch = surrogate.branch
     points, redrawn = np.random.default_rng(0).random((2, N_POINTS, branch.n_dims))
-    scores = surrogate.predict(points)
+    scores = surrogate.predict(points) / unit
     effects = {}
     for column, name in enumerate(branch.free):
         moved = np.where(np.arange(branch.n_dims) == column, redrawn, points)
-        effects[name] = float(np.mean((surrogate.predict(moved) - scores) ** 2) / 2)
+        changes = surrogate.predict(moved) / unit - scores
+        effects[name] = float(np.mean(changes**2) / 2)
     return float(scores.mean()), effects
 
 
@@ -94,7 +99,11 @@ def _telling_apart(first: Branch, second: Branch) -> list[str]:
     a, b = first.dimensions, second.dimensions
     names = sorted(a.keys() | b.keys())
     choices = [name for name in names if _disjoint_choices(a.get(name), b.get(name))]
-    return choices or [name for name in names if repr(a.get(name)) != repr(b.get(name))]
+    return choices or [name for name in names if _text(a, name) != _text(b, name)]
+
+
+def _text(dimensions: dict[str, Dimension], name: str) -> str | None:
+    return repr(dimensions[name].outline()) if name in dimensions else None
 
 
 def _disjoint_choices(first: Dimension | None, second: Dimension | None) -> bool:

@@ -33,8 +33,11 @@ class Surrogate:
         scores = np.maximum(scores, floor)
         features = self._encode(points)
         n_trees = int(np.clip(WORK // features.size, MIN_TREES, MAX_TREES))
+        #: A power of two of about the scores' size. Dividing by it loses no digit.
+        self.magnitude = np.ldexp(0.5, np.frexp(np.abs(scores).max())[1])
         # Trees stop splitting at a tiny variance, whatever the metric's scale.
-        self._centre, self._scale = scores.mean(), scores.std() or 1.0
+        self._centre = scores.mean()
+        self._scale = self.magnitude * (scores / self.magnitude).std() or 1.0
         self._forest = ExtraTreesRegressor(n_trees, random_state=0, n_jobs=1)
         self._forest.fit(features, (scores - self._centre) / self._scale)
 

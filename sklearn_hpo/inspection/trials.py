@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_hpo.evaluation.subsampling import Rows
-from sklearn_hpo.space.dimensions import Array, Dimension, is_number
-from sklearn_hpo.space.distributions import Continuous, Discrete
+from sklearn_hpo.space.dimensions import Array
 from sklearn_hpo.space.space import Space
 
 
@@ -73,10 +72,7 @@ class Trials:
 
     @cached_property
     def placements(self) -> list[Placement]:
-        """Where the final rows lie, for each branch of the space.
-
-        This does a column at a time what `Space.branch_of` does for one setting.
-        """
+        """Where the final rows lie, for each branch of the space."""
         searched = {name for b in self.space.branches for name in b.dimensions}
         unplaced = self.final_rows
         placements = []
@@ -87,7 +83,7 @@ class Trials:
             ]
             units = np.empty((len(rows), len(names)))
             for column, (name, dimension) in enumerate(branch.dimensions.items()):
-                units[:, column] = _locate(dimension, self.values(name, rows))
+                units[:, column] = dimension.locate_own(self.values(name, rows))
             inside = ~np.isnan(units).any(axis=1)
             free = [name in branch.free for name in names]
             placements.append(Placement(rows[inside], units[inside][:, free]))
@@ -103,17 +99,3 @@ class Trials:
     def values(self, name: str, rows: Rows) -> list[Any]:
         """Return a parameter's value in each of `rows`."""
         return [self.params[row][name] for row in rows]
-
-
-def _locate(dimension: Dimension, values: list[Any]) -> Array:
-    """Return the unit of each value, or NaN where it is outside the dimension."""
-    if not isinstance(dimension, Continuous):
-        return np.array([dimension.locate(value) for value in values], dtype=float)
-    # A call of SciPy for each value would take seconds on a long search.
-    numbers = np.array([v if is_number(v) else np.nan for v in values], dtype=float)
-    if isinstance(dimension, Discrete):
-        distinct, inverse = np.unique(numbers, return_inverse=True)
-        return np.array([dimension.locate(v) for v in distinct], dtype=float)[inverse]
-    low, high = dimension.distribution.ppf([0, 1])
-    inside = (low <= numbers) & (numbers <= high)
-    return np.where(inside, dimension.distribution.cdf(numbers), np.nan)

@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 import scipy
 import sklearn
-from sklearn.base import clone
 
 from sklearn_hpo.evaluation.rows import Data
 from sklearn_hpo.evaluation.subsampling import Subsampler
 from sklearn_hpo.evaluation.training import Training
 from sklearn_hpo.schedulers.records import Row, Scheduler
 from sklearn_hpo.sklearn_internals import MultimetricScorer, PassthroughScorer
-from sklearn_hpo.space.dimensions import Categorical, Dimension, Range
-from sklearn_hpo.space.identity import is_estimator
 from sklearn_hpo.space.space import Candidate, Space
 
 # The settings of `sklearn.set_config` that can change a score.
@@ -56,7 +53,7 @@ class Problem:
             "scorer": (_describe_scorer(self.scorer), self.objective),
             "space": [
                 {
-                    name: _describe(dimension)
+                    name: dimension.outline()
                     for name, dimension in branch.dimensions.items()
                 }
                 for branch in self.space.branches
@@ -71,15 +68,6 @@ def _describe_scorer(scorer: Any) -> Any:
         return {name: _describe_scorer(one) for name, one in scorer._scorers.items()}
     # That one holds the user's own estimator, which may be fitted in the meantime.
     return "score" if isinstance(scorer, PassthroughScorer) else scorer
-
-
-def _describe(dimension: Dimension) -> Any:
-    if isinstance(dimension, Categorical):
-        return [clone(v) if is_estimator(v) else v for v in dimension.values]
-    if isinstance(dimension, Range):
-        ends = dimension.value_at(0.0), dimension.value_at(1.0)
-        return (*ends, dimension.prior, float(dimension.n_levels))
-    return tuple(dimension.value_at(percent / 100) for percent in range(1, 100, 7))
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from sklearn_hpo.space.identity import Labels, copies_of
+from sklearn_hpo.space.identity import Labels, copies_of, is_estimator
 
 Array = NDArray[np.float64]
 
 PRIORS = ("uniform", "log-uniform")
+# A number of steps that is this near to a whole one is taken as rounding.
+NEARLY_WHOLE = 1e-9
 
 
 def is_number(value: Any) -> bool:
@@ -31,6 +34,11 @@ def is_number(value: Any) -> bool:
     return (
         isinstance(value, RealNumber) and not isinstance(value, bool) and value == value
     )
+
+
+def is_recast(first: Any, second: Any) -> bool:
+    """Tell whether just one of two values is an integer, as with 1 and 1.0."""
+    return isinstance(first, Integral) != isinstance(second, Integral)
 
 
 class Dimension(ABC):
@@ -55,6 +63,22 @@ class Dimension(ABC):
     @abstractmethod
     def locate(self, value: Any) -> float | None:
         """Return the unit of `value`, or None if it is not in the dimension."""
+
+    def locate_own(self, values: list[Any]) -> Array:
+        """Return the unit of each value that this dimension may have given, else NaN.
+
+        Unlike `locate`, this does not take 1.0 for 1.
+        """
+        sample = self.value_at(0.5)
+        units = [None if is_recast(v, sample) else self.locate(v) for v in values]
+        return np.array(units, dtype=float)
+
+    @abstractmethod
+    def outline(self) -> Any:
+        """Return plain data that tells this dimension from others.
+
+        Journals are named by it, so it must stay the same in later releases.
+        """
 
     @abstractmethod
     def levels(self) -> Iterator[float]:
@@ -86,6 +110,11 @@ class Range(Dimension):
     prior: str = "uniform"
     _: KW_ONLY
     step: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, number in vars(self).items():
+            if isinstance(number, np.integer):  # whose arithmetic may wrap round
+                object.__setattr__(self, name, int(number))
 
     def __repr__(self) -> str:
         prior = "" if self.prior == "uniform" else f", {self.prior!r}"
@@ -120,18 +149,25 @@ class Range(Dimension):
             )
         if self.step is not None and self.step <= 0:
             raise ValueError(f"step must be above 0 in {self!r}.")
+        if not math.isfinite(self._span):
+            raise ValueError(f"{self!r} is too wide for floats. Narrow it.")
 
     @cached_property
-    def _lattice(self) -> tuple[Fraction, Fraction]:
-        # Decimal fractions, so that three steps of 0.1 make 0.3.
-        return Fraction(str(self.low)), Fraction(str(self._stride))
+    def _decimals(self) -> tuple[Fraction, ...]:
+        """The ends and the step as written, so that three steps of 0.1 make 0.3."""
+        return tuple(Fraction(str(n)) for n in (self.low, self.high, self._stride))
+
+    @cached_property
+    def _lattice(self) -> tuple[Fraction, ...]:
+        """The ends, and the step that values lie apart."""
+        return self._decimals
 
     @cached_property
     def n_levels(self) -> float:
         if self._stride is None:
             return 1 if self.low == self.high else math.inf
-        low, step = self._lattice
-        return (Fraction(str(self.high)) - low) // step + 1
+        low, high, step = self._lattice
+        return (high - low) // step + 1
 
     @cached_property
     def _span(self) -> float:
@@ -161,7 +197,7 @@ class Range(Dimension):
 
     def value_at(self, unit: float) -> float:
         if self._stride is not None:
-            low, step = self._lattice
+            low, _, step = self._lattice
             number: Any = low + int(self._level_at(unit)) * step
         else:
             number = self.high if unit >= 1 else self.low + self._offset_at(unit)
@@ -174,9 +210,12 @@ class Range(Dimension):
         if self._stride is None:
             return float(self._scaled(offset) / self._span) if self._span else 0.5
         level = offset / self._stride
-        if not math.isclose(level, round(level), rel_tol=1e-12, abs_tol=1e-9):
-            return None
-        return float(self._centre_of(float(round(level))))
+        unit = float(self._centre_of(float(round(level))))
+        near = math.isclose(level, round(level), rel_tol=1e-12, abs_tol=NEARLY_WHOLE)
+        return unit if near or self.value_at(unit) == value else None
+
+    def outline(self) -> Any:
+        return self.value_at(0.0), self.value_at(1.0), self.prior, float(self.n_levels)
 
     def levels(self) -> Iterator[float]:
         return (self._centre_of(float(level)) for level in range(int(self.n_levels)))
@@ -205,6 +244,22 @@ class Real(Range):
 
     def _cast(self, number: Any) -> float:
         return float(number)
+
+    @cached_property
+    def _lattice(self) -> tuple[Fraction, ...]:
+        # A step that was computed, such as 1 / 11, is meant to reach the high end.
+        low, high, step = self._decimals
+        n_steps = round((high - low) / step)
+        if n_steps and abs((high - low) / step - n_steps) < NEARLY_WHOLE:
+            step = (high - low) / n_steps
+        return low, high, step
+
+    def outline(self) -> Any:
+        if self.step is None or self._lattice == self._decimals:
+            return super().outline()
+        low, high, step = self._decimals
+        n_steps = (high - low) // step
+        return float(low), float(low + n_steps * step), self.prior, float(n_steps + 1)
 
 
 class Integer(Range):
@@ -337,6 +392,16 @@ class Categorical(Dimension):
         else:  # cloning a search copies its space and its initial_params separately
             equal = copies_of(value, self.values)
         return next((self._units[self._labels.of(v)] for v in equal), None)
+
+    def locate_own(self, values: list[Any]) -> Array:
+        units = [
+            self._units.get(self._labels.of(v)) if is_number(v) else self.locate(v)
+            for v in values
+        ]
+        return np.array(units, dtype=float)
+
+    def outline(self) -> Any:
+        return [clone(v) if is_estimator(v) else v for v in self.values]
 
     def levels(self) -> Iterator[float]:
         return (self._units[label] for label in self._by_label)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,10 @@ TAIL = 1e-4
 
 
 @dataclass(frozen=True)
-class Continuous(Dimension):
-    """A distribution with `cdf` and `ppf` whose values are floats."""
+class Distribution(Dimension):
+    """An object with `cdf` and `ppf`."""
 
     distribution: Any
-
-    @property
-    def n_levels(self) -> float:
-        return math.inf
 
     def check(self) -> None:
         try:
@@ -40,6 +36,17 @@ class Continuous(Dimension):
                 "Check its arguments."
             )
 
+    def outline(self) -> Any:
+        return tuple(self.value_at(percent / 100) for percent in range(1, 100, 7))
+
+
+class Continuous(Distribution):
+    """A distribution whose values are floats."""
+
+    @property
+    def n_levels(self) -> float:
+        return math.inf
+
     def snap(self, units: Array) -> Array:
         return np.clip(units, TAIL, 1 - TAIL)
 
@@ -47,16 +54,21 @@ class Continuous(Dimension):
         return float(self.distribution.ppf(unit))
 
     def locate(self, value: Any) -> float | None:
-        if not is_number(value):
-            return None
+        unit = self.locate_own([float(value)])[0] if is_number(value) else math.nan
+        return None if math.isnan(unit) else float(unit)
+
+    def locate_own(self, values: list[Any]) -> Array:
+        # A call of SciPy for each value would take seconds on a long search.
+        numbers = np.array([v if isinstance(v, float) else math.nan for v in values])
         low, high = self.distribution.ppf([0, 1])
-        return float(self.distribution.cdf(value)) if low <= value <= high else None
+        inside = (low <= numbers) & (numbers <= high)
+        return np.where(inside, self.distribution.cdf(numbers), math.nan)
 
     def levels(self) -> Iterator[float]:
         return iter(())
 
 
-class Discrete(Continuous):
+class Discrete(Distribution):
     """A distribution that also has `pmf`. A value's cell is as wide as its mass."""
 
     def _value_at(self, units: Any) -> Any:
@@ -91,6 +103,10 @@ class Discrete(Continuous):
             return None
         low, high = self._ends
         return float(self._centre_of(value)) if low <= value <= high else None
+
+    def locate_own(self, values: list[Any]) -> Array:
+        locate = cache(self.locate)
+        return np.array([locate(v) if is_number(v) else None for v in values], float)
 
     def levels(self) -> Iterator[float]:
         unit = 0.0

@@ -69,6 +69,11 @@ def _parse(spelling: Any) -> Dimension:
         return spelling
     if hasattr(spelling, "rvs"):
         return _parse_distribution(spelling)
+    if hasattr(spelling, "icdf"):
+        raise ValueError(
+            "a distribution needs an `rvs` method, as in RandomizedSearchCV. Write "
+            "Real(low, high), or one such as scipy.stats.norm(0, 1), in lower case."
+        )
     if isinstance(spelling, range) and spelling and spelling.step > 0:
         return Integer(spelling[0], spelling[-1], step=spelling.step)
     if isinstance(spelling, tuple) and (bounds := _parse_bounds(spelling)):

@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from sklearn_hpo.space.dimensions import Array, Categorical, Dimension, Range
+from sklearn_hpo.space.dimensions import Array, Categorical, Dimension, Range, is_recast
 from sklearn_hpo.space.identity import Labels
 from sklearn_hpo.space.parsing import parse_dimension, refuse_other_libraries
 
@@ -176,10 +175,7 @@ class Space:
 
         def distance(index: int) -> tuple[int, int]:
             held = self.nearest(index, params).params
-            recast = (
-                isinstance(held[name], Integral) != isinstance(value, Integral)
-                for name, value in params.items()
-            )
+            recast = (is_recast(held[name], value) for name, value in params.items())
             return len(held), sum(recast)
 
         return min((i for i, misfit in enumerate(misfits) if not misfit), key=distance)
