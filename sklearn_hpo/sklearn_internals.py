@@ -7,7 +7,7 @@ from sklearn.metrics._scorer import _Scorer as Scorer
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import _fit_transform_one as fit_transform_one
 from sklearn.utils import _safe_indexing as safe_indexing
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.metaestimators import _safe_split as safe_split
 from sklearn.utils.validation import _check_method_params as check_method_params
 from sklearn.utils.validation import _num_samples as num_samples
@@ -17,6 +17,7 @@ __all__ = [
     "Interval",
     "MultimetricScorer",
     "PassthroughScorer",
+    "RealNotInt",
     "Scorer",
     "StrOptions",
     "check_method_params",

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_circles
-from sklearn.exceptions import FitFailedWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.exceptions import FitFailedWarning, UndefinedMetricWarning
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
@@ -259,3 +259,23 @@ def test_a_rung_on_which_all_fail_gets_advice_that_works(kind):
         search.fit(ROWS)
     search.set_params(min_resources=3).fit(ROWS)
     assert "failed" not in search.cv_results_["status"]
+
+
+@pytest.mark.parametrize("kind", BRACKET_SEARCHES)
+def test_a_single_rung_is_not_advised_and_gets_a_warning(kind):
+    model = Formula(lambda a, effort: a / (effort > 3), effort=9)
+    search = make_search(kind, model, {"a": Real(0, 1)}, resource="effort", cv=2)
+    with pytest.warns(FitFailedWarning, match="Use BayesSearchCV"):
+        search.fit(ROWS)
+    with pytest.warns(UserWarning, match="one candidate. Lower it to 3 or less"):
+        search.set_params(min_resources=4).fit(ROWS)
+
+
+@racing_searches
+def test_a_fold_of_one_row_is_named_as_the_cause(kind):
+    search = make_search(kind, Ridge(), {"alpha": [1, 2]}, cv=KFold(7), racing=False)
+    with (
+        pytest.warns(UndefinedMetricWarning),
+        pytest.raises(ValueError, match=r"(?s)Some fit of each.*has one test row"),
+    ):
+        search.fit(ROWS, ROWS.ravel())

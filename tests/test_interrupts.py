@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from sklearn.exceptions import NotFittedError
 from sklearn.neural_network import MLPRegressor, _multilayer_perceptron
 
 import sklearn_hpo
@@ -51,6 +52,8 @@ def test_finished_rows_and_the_winner_remain(kind, tmp_path):
     assert table(search)["mean_test_score"][:13] == table(whole)["mean_test_score"][:13]
     assert results["status"][search.best_index_] == "complete"
     assert search.best_params_ == results["params"][search.best_index_]
+    with pytest.raises(NotFittedError):
+        search.predict(X)
     assert not hasattr(search, "best_estimator_")
 
 

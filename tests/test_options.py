@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_hpo import BayesSearchCV, Integer, Real
-from tests.estimators import BRACKET_SEARCHES, Formula
+from tests.estimators import BRACKET_SEARCHES, Formula, make_search
 from tests.searching import (
     ROWS,
     candidates,
@@ -157,6 +159,28 @@ def test_initial_params_that_find_no_room_are_a_warning(kind):
         UserWarning, match="last 3 of initial_params. Raise n_(iter|cyc)"
     ):
         search_formula(kind, lambda a: a, UNIT, 5, initial_params=initial)
+
+
+@racing_searches
+def test_initial_params_that_patience_cuts_off_are_a_warning(kind):
+    initial = [{"a": n / 10} for n in range(5)]
+    with pytest.warns(UserWarning, match="last 2 of initial_params. Raise patience"):
+        search_formula(kind, lambda a: -a, UNIT, initial_params=initial, patience=2)
+
+
+@every_search
+def test_a_share_is_not_taken_for_a_count(kind):
+    def first(initial):
+        tree = DecisionTreeRegressor(max_features=1.0, ccp_alpha=0)
+        space = {"m__max_features": Integer(1, 3), "m__ccp_alpha": Real(0, 1)}
+        search = make_search(kind, Pipeline([("m", tree)]), space, 1, cv=2)
+        search.set_params(initial_params=initial).fit(np.eye(8), np.arange(8))
+        return search.cv_results_["params"][0]
+
+    assert first([{}]) == {"m__max_features": 2, "m__ccp_alpha": 0.0}
+    assert first([{"m__max_features": 1}])["m__max_features"] == 1
+    with pytest.raises(ValueError, match=r"max_features=1, .* not the same as 1\.0"):
+        first([{"m__max_features": 1.0}])
 
 
 @every_search

@@ -90,10 +90,7 @@ class Evaluator:
             status = Status.COMPLETE
             error = next(iter([*errors.values(), *train_errors.values()]), None)
         else:
-            value, error = (
-                math.nan,
-                error or f"The score is {value}, not a finite number.",
-            )
+            value, error = math.nan, error or _not_finite(value, split)
         outcome = Outcome(
             status,
             value,
@@ -105,3 +102,13 @@ class Evaluator:
             saved_time=saved_time,
         )
         return outcome, fitted.kept
+
+
+def _not_finite(score: float | None, split: Split) -> str:
+    message = f"The score is {score}, not a finite number."
+    if len(split.rows["test"]) > 1:
+        return message
+    return (
+        f"{message} The fold has one test row, too few for R2 or ROC AUC: use larger "
+        "folds, or a metric such as 'neg_mean_absolute_error'."
+    )

@@ -178,6 +178,10 @@ class ScheduledSearchCV(BaseSearchCV):
             search.refit = self._deciding_metric()
         return BaseSearchCV.score(search, X, y, **params)
 
+    def __sklearn_is_fitted__(self) -> bool:
+        """Tell whether `fit` has ended: Ctrl-C leaves results, and no refit."""
+        return hasattr(self, "best_estimator_" if self.refit else "cv_results_")
+
     def _check_refit_for_multimetric(self, scores: Any) -> None:
         if isinstance(self.refit, str):
             super()._check_refit_for_multimetric(scores)
@@ -330,7 +334,7 @@ class ScheduledSearchCV(BaseSearchCV):
                 "metric that refit names. See the 'error' column of cv_results_."
             )
         failures.warn_of_failures(rows)
-        if reason in (StopReason.N_ITER, StopReason.N_CYCLES):
+        if reason in (StopReason.N_ITER, StopReason.N_CYCLES, StopReason.PATIENCE):
             warn_of_untried(problem.initial, rows, reason.value)
 
     def _set_results(

@@ -1,5 +1,6 @@
 """The searches that run brackets: `HyperbandSearchCV` and `BOHBSearchCV`."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Iterable
 from functools import partial
@@ -138,6 +139,14 @@ class BracketSearchCV(ScheduledSearchCV):
         table = bracket_table(levels, factor)
         if len(levels) == 1 and self.min_resources == "auto":
             table = [[Rung(SINGLE_RUNG_CANDIDATES, resource.most)]]
+        elif len(levels) == 1 and self.n_cycles == 1 and space.size > 1:
+            warnings.warn(
+                f"min_resources={resource.least} leaves room for one rung, and so for "
+                f"one candidate. Lower it to {max(resource.most // factor, 1)} or "
+                "less, raise n_cycles, or use BayesSearchCV.",
+                UserWarning,
+                stacklevel=4,
+            )
         opening = chain(problem.initial, first_guesses(problem))
         scheduler = Hyperband(
             self._proposer(space, seed, opening, table[0]),

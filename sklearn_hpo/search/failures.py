@@ -46,8 +46,11 @@ def raise_deferred(row: Row) -> None:
 def no_winner(rows: list[Row]) -> NoWinnerError:
     """Return the error for a search in which no candidate succeeded."""
     failed = [row for row in rows if row.status in FAILURES]
+    outcomes = (outcome for row in rows for outcome in row.outcomes.values())
+    some_worked = any(outcome.status is Status.COMPLETE for outcome in outcomes)
+    what = "Some fit of each candidate" if some_worked else "All the fits"
     return NoWinnerError(
-        f"All the fits failed, or gave no finite score (candidates: {len(failed)}). "
+        f"{what} failed, or gave no finite score (candidates: {len(failed)}). "
         "The estimator or the scorer is probably misconfigured. With "
         f"error_score='raise', an exception can be debugged.\n\n{_summary(failed)}"
     )
@@ -78,9 +81,14 @@ def _advice(rows: list[Row]) -> str:
     working = min(row.resource or 0 for row in rows if row.status not in FAILURES)
     if all((row.resource or 0) >= working for row in rows):
         return ""
+    remedy = (
+        f"Set min_resources={working}."
+        if any((row.resource or 0) > working for row in rows)
+        else "Use BayesSearchCV, whose fits are all full ones."
+    )
     return (
         f" Every fit with a resource below {working} failed, so those candidates "
-        f"moved up in their order and not by merit. Set min_resources={working}."
+        f"moved up in their order and not by merit. {remedy}"
     )
 
 

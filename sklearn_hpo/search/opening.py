@@ -7,6 +7,8 @@ from typing import Any
 from sklearn_hpo.evaluation.pipelines import configure
 from sklearn_hpo.schedulers.records import Row
 from sklearn_hpo.search.problem import Problem
+from sklearn_hpo.sklearn_internals import RealNotInt
+from sklearn_hpo.space.dimensions import is_number, is_recast
 from sklearn_hpo.space.space import Candidate, Space
 
 
@@ -28,7 +30,7 @@ def own_settings(
     estimator: Any, space: Space, index: int, given: Mapping[str, Any]
 ) -> Candidate:
     """Return a branch's candidate that is most like the estimator with `given` set."""
-    first = space.nearest(index, {**estimator.get_params(), **given})
+    first = _nearest(estimator, space, index, given)
     parents = {
         parent: value
         for parent, value in first.params.items()
@@ -37,7 +39,43 @@ def own_settings(
     if not parents:
         return first
     estimator = configure(estimator, parents)
-    return space.nearest(index, {**estimator.get_params(), **parents, **given})
+    return _nearest(estimator, space, index, {**parents, **given})
+
+
+def _nearest(
+    estimator: Any, space: Space, index: int, given: Mapping[str, Any]
+) -> Candidate:
+    own = estimator.get_params()
+    candidate = space.nearest(index, {**own, **given})
+    if misread := _misread(estimator, own, candidate):
+        own = {name: value for name, value in own.items() if name not in misread}
+        return space.nearest(index, {**own, **given})
+    return candidate
+
+
+def _misread(
+    estimator: Any, params: Mapping[str, Any], candidate: Candidate
+) -> list[str]:
+    """Name the `params` for which the candidate has 1 and not 1.0, or the reverse.
+
+    That is where it matters: as `max_features`, one is a count and the other a share.
+    """
+    return [
+        name
+        for name, value in candidate.params.items()
+        if is_number(value)
+        and is_number(params.get(name))
+        and value == params[name]
+        and is_recast(value, params[name])
+        and _floats_are_shares(estimator, candidate, name)
+    ]
+
+
+def _floats_are_shares(estimator: Any, candidate: Candidate, name: str) -> bool:
+    path, _, own = name.rpartition("__")
+    owner = {"": estimator, **estimator.get_params(), **candidate.params}.get(path)
+    constraints = getattr(owner, "_parameter_constraints", {}).get(own, ())
+    return any(getattr(one, "type", one) is RealNotInt for one in constraints)
 
 
 def default_candidates(estimator: Any, space: Space) -> Iterator[Candidate]:
@@ -62,14 +100,25 @@ def initial_candidates(
             )
         given = {name: value for name, value in given.items() if name != resource}
         try:
-            index = space.branch_of(given)
+            candidates.append(_initial_candidate(estimator, space, given))
         except ValueError as error:
             raise ValueError(
                 f"initial_params[{position}] is not in the space: {error}. Change it, "
                 "or widen the space."
             ) from None
-        candidates.append(own_settings(estimator, space, index, given))
     return candidates
+
+
+def _initial_candidate(
+    estimator: Any, space: Space, given: Mapping[str, Any]
+) -> Candidate:
+    candidate = own_settings(estimator, space, space.branch_of(given), given)
+    for name in _misread(estimator, given, candidate):
+        raise ValueError(
+            f"it has {name}={candidate.params[name]!r}, which to the estimator is not "
+            f"the same as {given[name]!r}"
+        )
+    return candidate
 
 
 def warn_of_untried(initial: list[Candidate], rows: list[Row], limit: str) -> None:

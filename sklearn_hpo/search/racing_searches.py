@@ -36,7 +36,8 @@ n_iter : int or None, default=50
 
 n_initial_points : int or "auto", default="auto"
     How many candidates come before the model is asked: `initial_params`, the centre
-    of the space, the estimator's own settings, then quasi-random ones.
+    of the space, the estimator's own settings, then quasi-random ones. The first
+    `n_points` always do, since there are no results for them to go by.
 
 racing : bool or "auto", default="auto"
     Whether to stop a candidate that is clearly worse after some of its folds. "auto"
