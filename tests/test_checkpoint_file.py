@@ -152,6 +152,26 @@ def test_scores_survive_as_strict_json(tmp_path):
         assert repr(journal) == repr(Journal("name", 1, 2, {("x", 0, None): outcome}))
 
 
+@pytest.mark.parametrize("names", ["a a-b a-b-c", "a a-b-c", "a-b a-b-c"])
+def test_a_journal_follows_its_fingerprint_through_the_releases(names, tmp_path):
+    for fold, name in enumerate(names.split()):
+        with open_checkpoint(tmp_path, journal := Journal(name, 0, 0)) as checkpoint:
+            assert len(journal.outcomes) == fold
+            checkpoint.append(("x", fold, None), Outcome(Status.FAILED))
+        assert [path.stem for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_journal_that_differs_in_a_suffix_is_left_with_a_warning(tmp_path):
+    with open_checkpoint(tmp_path, Journal("a-b", 0, 0)) as checkpoint:
+        checkpoint.append(("x", 0, None), Outcome(Status.FAILED))
+    with (
+        pytest.warns(UserWarning, match="starts afresh"),
+        open_checkpoint(tmp_path, journal := Journal("a-c", 0, 0)),
+    ):
+        assert not journal.outcomes
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["a-b", "a-c"]
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
 @pytest.mark.parametrize("suffix", ["", "-0123456789abcdef"])
 def test_a_version_1_journal_still_resumes(suffix, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ import pytest
 from scipy import sparse
 
 from sklearn_hpo.journal.fingerprint import fingerprint
+from sklearn_hpo.journal.suffix import earlier_names
 from tests.long_runs import output_of
 
 
@@ -174,6 +175,9 @@ def define(source):
         "class g:\n  __slots__ = 'k'\nf = g(); f.k = {}",
         "class g:\n  def m(self): return self.k\no = g(); o.k = {}; f = o.m",
         "k = {}\nf = lambda frame: frame.query('x > @k')",
+        "k = {}\nq = 'x > @k'\nf = lambda frame: frame.query(q)",
+        "k = {}\nf = lambda frame, q='x > @k': frame.query(q)",
+        "k = {}\nf = lambda frame, *, q='x > @k': frame.query(q)",
         "k = [{}]\ndef f(self): self.k.append(k[0])",
         "class f:\n  k = [{}]\n  def m(self): self.k = self.k[:]; self.k.append(0)",
         "k = []\nclass f:\n  k = {}\n  def m(self): k.append(self.k)",
@@ -182,6 +186,19 @@ def define(source):
 def test_an_edit_to_the_users_code_changes_it(source):
     first, again, edited = (of(define(source.format(k))) for k in (1, 1, 2))
     assert first == again != edited
+
+
+@pytest.mark.parametrize("use", ["read(config)", "x.query('x > @config.K')"])
+def test_a_lock_in_a_module_does_not_hide_its_neighbours(use, monkeypatch):
+    def reading(k):
+        module = types.ModuleType("config")
+        module.OPTIONS = {"lock": threading.Lock(), "nested": [{"k": k}]}
+        module.OPTIONS["all"] = module.OPTIONS
+        monkeypatch.setitem(sys.modules, "config", module)
+        return of(define(f"import config\nf = lambda x: {use}"))
+
+    assert reading(1) == reading(1) != reading(2)
+    assert earlier_names(reading(1)) == earlier_names(reading(2))
 
 
 @pytest.mark.parametrize("use", ["features.scale(x)", "apply(features, x)"])

@@ -86,7 +86,7 @@ def test_a_spent_generator_of_folds_is_explained(kind):
 @every_search
 def test_the_estimators_tags_pass_through(kind):
     X, y = load_iris(return_X_y=True)
-    search = sized_search(kind, GaussianNB(), {"var_smoothing": [1e-9, 1]}, 5, 45, cv=2)
+    search = sized_search(kind, GaussianNB(), {"var_smoothing": [1e-9, 1]}, 5, 36, cv=2)
     # Iris is sorted by class, so folds that are not stratified would score 0.
     stratified = cross_val_score(search, X, y, cv=StratifiedKFold(3))
     assert_array_equal(cross_val_score(search, X, y, cv=3), stratified)

@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 import portalocker
 
 from sklearn_hpo.journal.journal import Journal, Key
-from sklearn_hpo.journal.suffix import stem_of
+from sklearn_hpo.journal.suffix import earlier_names
 from sklearn_hpo.schedulers.records import Outcome, Status
 
 FORMAT = "sklearn_hpo journal"
@@ -115,7 +115,10 @@ class Checkpoint:
                 f"{header['version']}, and this release reads up to {VERSION}. "
                 "Upgrade sklearn_hpo."
             )
-        if header["fingerprint"] not in (self.path.stem, stem_of(self.path.stem)):
+        if header["fingerprint"] not in (
+            self.path.stem,
+            *earlier_names(self.path.stem),
+        ):
             raise ValueError(
                 f"The checkpoint {self.path} holds another search's journal. "
                 f"Rename it to {header['fingerprint']}.jsonl, or move it away."
@@ -139,10 +142,8 @@ def open_checkpoint(directory: Any, journal: Journal) -> Iterator[Checkpoint]:
         raise ValueError(f"checkpoint must be a directory, and {folder} is a file.")
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{journal.fingerprint}.jsonl"
-    # Releases before 0.2.2 left out the suffix. Their journal gets today's.
     if not path.exists():
-        with suppress(FileNotFoundError):
-            path.with_stem(stem_of(path.stem)).rename(path)
+        _take_over_earlier(path)
     with path.open("a+b", buffering=0) as file:
         try:
             portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
@@ -158,6 +159,24 @@ def open_checkpoint(directory: Any, journal: Journal) -> Iterator[Checkpoint]:
         finally:
             _flush(file, path)
             portalocker.unlock(file)
+
+
+def _take_over_earlier(path: Path) -> None:
+    """Give an earlier release's journal today's name, or warn of one that is close."""
+    names = earlier_names(path.stem)
+    for name in names:
+        with suppress(FileNotFoundError):
+            path.with_stem(name).rename(path)
+            return
+    if names and any(path.parent.glob(f"{names[-1]}-*.jsonl")):
+        warnings.warn(
+            f"The search starts afresh, though {path.parent} has a journal of nearly "
+            "the same one. What differs is read indirectly, such as a value in a "
+            "module that your code hands on. If that changes on every run, as a time "
+            "does, move it to another module.",
+            UserWarning,
+            stacklevel=2,
+        )
 
 
 def _flush(file: BinaryIO, path: Path) -> None:

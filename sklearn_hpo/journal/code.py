@@ -2,7 +2,6 @@
 
 import dis
 import hashlib
-import re
 import site
 import sys
 import sysconfig
@@ -97,11 +96,9 @@ def set_on_self(code: CodeType) -> set[str]:
     }
 
 
-def quoted_names(code: CodeType) -> list[str]:
-    """Return the variables that text may refer to, as in pandas' `query("x > @y")`."""
-    constants = (i.argval for i in _instructions(code) if i.opname == "LOAD_CONST")
-    text = " ".join(constant for constant in constants if isinstance(constant, str))
-    return re.findall(r"@(\w+)", text)
+def constants(code: CodeType) -> list[Any]:
+    """Return the constants that `code`, or code within it, loads."""
+    return [i.argval for i in _instructions(code) if i.opname == "LOAD_CONST"]
 
 
 def imports(code: CodeType) -> list[str]:

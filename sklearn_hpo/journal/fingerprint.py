@@ -10,6 +10,7 @@ import hashlib
 import importlib.util
 import marshal
 import math
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -23,9 +24,10 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from sklearn_hpo.journal import code, tables
-from sklearn_hpo.journal.suffix import InSuffix
+from sklearn_hpo.journal.suffix import InSuffix, Since
 
 _SCALARS = {type(None), bool, int, float, complex, str, bytes}
+_CONTAINERS = {list, tuple, dict, ModuleType}
 _CHUNK_BYTES = 2**22
 _CHUNK_ITEMS = 1024
 # Attributes that Python or scikit-learn add on their own, and that change no score.
@@ -69,13 +71,13 @@ def fingerprint(parts: dict[str, Any], max_objects: float = math.inf) -> str:
                 "method that uses it, or search without checkpoint and warm_start."
             ) from error
     stem = _Hasher(math.inf).digest(digests).hex()[:32]
-    suffix = hasher.suffix()
-    return f"{stem}-{_sha256(suffix).hex()[:16]}" if suffix else stem
+    suffixes = filter(None, map(hasher.suffix, Since))
+    return "-".join([stem, *(_sha256(suffix).hex()[:16] for suffix in suffixes)])
 
 
 class _Hasher:
     def __init__(self, max_objects: float) -> None:
-        self._for_suffix: list[Any] = []
+        self._for_suffix: list[InSuffix] = []
         self._n_left = max_objects
         self._seen: dict[int, tuple[Any, bytes]] = {}
 
@@ -94,18 +96,27 @@ class _Hasher:
             self._seen[id(obj)] = obj, _sha256(self._chunks(obj))
         return self._seen[id(obj)][1]
 
-    def suffix(self) -> list[bytes]:
-        """Return the digests of the parts that were set aside, if they can be read."""
-        digests = []
-        for part in self._for_suffix:  # which may grow meanwhile
-            with suppress(Exception):  # a search that has a journal must go on working
-                digests.append(self.digest(part))
+    def suffix(self, release: Since) -> list[bytes]:
+        """Return the digests of the parts that a release covers, and no earlier one."""
+        digests, later = [], []
+        for aside in self._for_suffix:  # which may grow meanwhile
+            if aside.since > release:
+                later.append(aside)
+                continue
+            try:
+                digests.append(self.digest(aside.part))
+            except Exception:  # a search that has a journal must go on working
+                if self._n_left < 0:
+                    raise FingerprintError("too many objects") from None
+                contents = _contents(aside.part, {})
+                self._for_suffix += [InSuffix(one, Since.V0_2_3) for one in contents]
+        self._for_suffix = later
         return digests
 
     def _for_stem(self, parts: Iterable[Any]) -> Iterator[Any]:
         for part in parts:
             if isinstance(part, InSuffix):
-                self._for_suffix.append(part.part)
+                self._for_suffix.append(part)
             else:
                 yield part
 
@@ -144,6 +155,14 @@ class _Hasher:
             step = max(_CHUNK_BYTES * len(array) // max(array.nbytes, 1), 1)
             for start in range(0, len(array), step):
                 yield array[start : start + step].tobytes()
+
+
+def _contents(obj: Any, seen: dict[int, Any]) -> Iterator[Any]:
+    """Yield all that is in a module or a plain container, however deeply nested."""
+    if type(obj) in _CONTAINERS and id(obj) not in seen:
+        seen[id(obj)] = obj
+        for item in obj if type(obj) in (list, tuple) else _parts(obj):
+            yield from _contents(item, seen) if type(item) in _CONTAINERS else [item]
 
 
 def _sha256(chunks: Iterable[bytes]) -> bytes:
@@ -263,16 +282,11 @@ def _function_parts(function: FunctionType) -> list[Any]:
     for name, cell in zip(body.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # an empty cell
             variables[name] = cell.cell_contents
-    imported, quoted = [], []
+    imported = []
     if not in_library:
         for name in code.names_used(body, "LOAD_GLOBAL", "LOAD_NAME"):
             if name in function.__globals__:
                 variables[name] = function.__globals__[name]
-        quoted = [
-            InSuffix(function.__globals__[name])
-            for name in code.quoted_names(body)
-            if name in function.__globals__
-        ]
         package = function.__globals__.get("__package__")
         imported = [_source_of(name, package) for name in code.imports(body)]
         for name, value in _attributes(vars(function)).items():
@@ -281,8 +295,30 @@ def _function_parts(function: FunctionType) -> list[Any]:
     tallies = found.variables | (found.attributes & vars(function).keys())
     kept, namesakes = _sift(variables, found.variables | found.attributes, tallies)
     defaults = function.__defaults__, function.__kwdefaults__
+    quoted = [] if in_library else _quoted_globals(function, kept)
     kept, unnamed = _open_modules(kept, body)
     return [body, *defaults, kept, imported, *namesakes, *quoted, *unnamed]
+
+
+def _quoted_globals(
+    function: FunctionType, variables: dict[str, Any]
+) -> list[InSuffix]:
+    """Return the globals that text refers to, as in pandas' `query("x > @y")`."""
+    body, held = function.__code__, []
+    if {"query", "eval"} & set(code.names_used(body, "LOAD_ATTR", "LOAD_METHOD")):
+        keywords = function.__kwdefaults__ or {}
+        held = [*variables.values(), *(function.__defaults__ or ()), *keywords.values()]
+    return [
+        InSuffix(function.__globals__[name], since)
+        for since, values in [
+            (Since.V0_2_2, code.constants(body)),
+            (Since.V0_2_3, held),
+        ]
+        for text in values
+        if isinstance(text, str)
+        for name in re.findall(r"@(\w+)", text)
+        if name in function.__globals__
+    ]
 
 
 def _open_modules(
