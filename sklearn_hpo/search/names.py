@@ -2,7 +2,7 @@
 
 import difflib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, product
 from typing import Any
 
@@ -29,16 +29,22 @@ def variants(estimator: Any, branch: Branch, names: list[str]) -> Iterator[Any]:
         yield configure(estimator, dict(zip(parents, choices, strict=True)))
 
 
-def check_names(estimator: Any, space: Space, resource: str | None = None) -> None:
-    """Raise ValueError if nothing accepts `resource`, or else a name of the space.
+def check_names(estimator: Any, space: Space) -> None:
+    """Raise ValueError if nothing accepts a name of the space."""
+    centres = [space.nearest(i, {}).params for i in range(len(space.branches))]
+    _check(estimator, zip(space.branches, centres, strict=True))
 
-    Warn of names that are accepted, and yet look misspelt.
-    """
+
+def check_resource_name(estimator: Any, space: Space, name: str) -> None:
+    """Raise ValueError if, in some branch, nothing accepts `name`."""
+    _check(estimator, ((branch, {name: 1}) for branch in space.branches))
+
+
+def _check(estimator: Any, settings: Iterable[tuple[Branch, dict[str, Any]]]) -> None:
+    """Try each setting in its branch, and warn of accepted names that look misspelt."""
     doubts: list[str] = []
-    for index, branch in enumerate(space.branches):
-        unknown = (
-            {resource: 1} if resource is not None else space.nearest(index, {}).params
-        )
+    for branch, setting in settings:
+        unknown = dict(setting)
         known: set[str] = set()
         for variant in variants(estimator, branch, list(unknown)):
             known.update(variant.get_params())

@@ -14,7 +14,7 @@ from sklearn_hpo.evaluation.pipelines import configure, fits_in_steps
 from sklearn_hpo.evaluation.subsampling import Rows, Subsampler
 from sklearn_hpo.evaluation.training import Epochs, Growing, Training
 from sklearn_hpo.search.folds import Folds
-from sklearn_hpo.search.names import check_names, variants
+from sklearn_hpo.search.names import check_resource_name, variants
 from sklearn_hpo.search.opening import default_candidates
 from sklearn_hpo.search.problem import Problem
 
@@ -115,7 +115,7 @@ def _value_of(name: str, problem: Problem) -> Any:
     """Return the value that a parameter has in all of the space, if there is one."""
     _refuse_if_tuned(name, problem, "it is also the resource, which the search sets")
     try:
-        check_names(problem.estimator, problem.space, name)
+        check_resource_name(problem.estimator, problem.space, name)
     except ValueError as error:
         raise ValueError(
             f"resource must be 'n_samples', 'epochs' or a parameter's name. {error}"
