@@ -267,7 +267,7 @@ def test_a_single_rung_is_not_advised_and_gets_a_warning(kind):
     search = make_search(kind, model, {"a": Real(0, 1)}, resource="effort", cv=2)
     with pytest.warns(FitFailedWarning, match="Use BayesSearchCV"):
         search.fit(ROWS)
-    with pytest.warns(UserWarning, match="one candidate. Lower it to 3 or less"):
+    with pytest.warns(UserWarning, match=r"one candidate\. Keep it to .* 9 // 3"):
         search.set_params(min_resources=4).fit(ROWS)
 
 

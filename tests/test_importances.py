@@ -215,7 +215,13 @@ def test_equal_distributions_do_not_tell_dicts_apart():
 
 
 @pytest.mark.parametrize(
-    "spellings", [([1], [1.0]), (Integer(1, 2), [1.0]), (Real(1, 2), [1])], ids=str
+    "spellings",
+    [
+        ([1], [1.0]),
+        (Integer(1, 2), [1.0]),
+        (stats.bernoulli(0.5), [1.0]),
+        (Real(1, 2), [1]),
+    ],
 )
 def test_a_whole_float_is_not_taken_for_an_integer(spellings):
     space = [{"a": spelling} for spelling in spellings]

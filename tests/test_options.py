@@ -179,6 +179,7 @@ def test_a_share_is_not_taken_for_a_count(kind):
 
     assert first([{}]) == {"m__max_features": 2, "m__ccp_alpha": 0.0}
     assert first([{"m__max_features": 1}])["m__max_features"] == 1
+    assert first([{"m__max_features": 3.0}])["m__max_features"] == 3
     with pytest.raises(ValueError, match=r"max_features=1, .* not the same as 1\.0"):
         first([{"m__max_features": 1.0}])
 

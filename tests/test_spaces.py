@@ -275,7 +275,7 @@ def test_a_computed_step_gives_the_values_of_linspace(low, length, n_steps):
     dimension = Real(low, high, step=(high - low) / n_steps)
     values = [dimension.value_at(unit) for unit in dimension.levels()]
     assert values == pytest.approx(np.linspace(low, high, n_steps + 1), abs=1e-9)
-    assert (values[0], values[-1]) == (low, high)
+    assert values[0] == low and values[-1] <= high
     assert list(map(dimension.locate, values)) == list(dimension.levels())
 
 
@@ -290,6 +290,12 @@ def test_a_computed_step_gives_the_values_of_linspace(low, length, n_steps):
 )
 def test_a_range_names_its_journal_as_in_the_first_release(dimension, outline):
     assert repr(dimension.outline()) == repr(outline)
+
+
+def test_an_end_that_was_computed_leaves_the_values_round():
+    dimension = Real(0.1, 7 * 0.1, step=0.1)
+    values = map(dimension.value_at, dimension.levels())
+    assert list(values) == [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
 
 
 def test_fine_steps_far_from_zero_are_found_again():

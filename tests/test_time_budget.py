@@ -182,6 +182,17 @@ def test_an_earlier_winner_takes_the_place_of_its_pruned_row(kind, clock):
 
 
 @every_class
+def test_an_earlier_winner_by_a_second_metric_is_kept(kind, clock):
+    def scoring(model, *_):
+        return {"up": model.x, "down": -model.x}
+
+    options = {"scoring": scoring, "objective": "up", "refit": "down"}
+    search = endless(kind, 1, initial_params=[{"x": 0.0}], warm_start=True, **options)
+    search.fit(X, y).set_params(initial_params=None).fit(X, y)
+    assert search.best_params_ == {"x": 0.0}
+
+
+@every_class
 def test_an_endless_search_on_workers_ends_with_a_winner(kind):
     search = probe_search(kind, length=None, time_budget=0.3, n_jobs=2).fit(X, y)
     assert search.stop_reason_ == "time_budget"

@@ -175,7 +175,7 @@ def _take_over_earlier(path: Path) -> None:
             "module that your code hands on. If that changes on every run, as a time "
             "does, move it to another module.",
             UserWarning,
-            stacklevel=2,
+            stacklevel=6,
         )
 
 

@@ -36,11 +36,7 @@ from sklearn_hpo.schedulers.records import Row, Status, StopReason
 from sklearn_hpo.search import failures, results
 from sklearn_hpo.search.budget import TimeBudget
 from sklearn_hpo.search.callbacks import Callbacks
-from sklearn_hpo.search.earlier_runs import (
-    earlier_winner,
-    forget_lost_cause,
-    with_winner,
-)
+from sklearn_hpo.search.earlier_runs import forget_lost_cause, with_earlier_rows
 from sklearn_hpo.search.folds import Folds, is_unseeded, split
 from sklearn_hpo.search.loop import Loop
 from sklearn_hpo.search.names import check_names
@@ -285,7 +281,7 @@ class ScheduledSearchCV(BaseSearchCV):
         goes_on = self.warm_start and journal.outcomes and "cv_results_" in earlier
         n_earlier = len(earlier["cv_results_"]["params"]) if goes_on else 0
         self._journal = journal
-        winner = earlier_winner(journal, problem.space, len(folds), plan.max_resources)
+        known = journal.complete_settings(len(folds), plan.max_resources)
         budget = TimeBudget(start, self.time_budget, len(folds), plan.max_resources)
         try:
             with (
@@ -309,7 +305,7 @@ class ScheduledSearchCV(BaseSearchCV):
             rows = plan.scheduler.cut_short()
             if len(rows) < n_earlier:  # the replay had not yet caught up
                 self.__dict__.update(earlier, stop_reason_=StopReason.INTERRUPTED.value)
-            elif rows := with_winner(rows, winner, plan):
+            elif rows := with_earlier_rows(rows, known, problem.space, plan):
                 self._set_results(
                     problem, plan, rows, len(folds), StopReason.INTERRUPTED
                 )
@@ -324,7 +320,7 @@ class ScheduledSearchCV(BaseSearchCV):
         for row in rows:
             failures.raise_deferred(row)
         if reason is StopReason.TIME_BUDGET:
-            rows = with_winner(rows, winner, plan)
+            rows = with_earlier_rows(rows, known, problem.space, plan)
         if not any(row.status is Status.COMPLETE for row in rows):
             raise failures.no_winner(rows)
         self._set_results(problem, plan, rows, len(folds), reason)

@@ -142,8 +142,8 @@ class BracketSearchCV(ScheduledSearchCV):
         elif len(levels) == 1 and self.n_cycles == 1 and space.size > 1:
             warnings.warn(
                 f"min_resources={resource.least} leaves room for one rung, and so for "
-                f"one candidate. Lower it to {max(resource.most // factor, 1)} or "
-                "less, raise n_cycles, or use BayesSearchCV.",
+                "one candidate. Keep it to max_resources // factor, which is "
+                f"{resource.most} // {factor}, raise n_cycles, or use BayesSearchCV.",
                 UserWarning,
                 stacklevel=4,
             )

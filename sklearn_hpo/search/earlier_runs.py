@@ -2,46 +2,41 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import count
 
 from sklearn_hpo.journal.journal import Journal, key_of
-from sklearn_hpo.schedulers.records import FAILURES, Row, Status
+from sklearn_hpo.schedulers.records import FAILURES, Outcome, Row, Status
 from sklearn_hpo.search.failures import MAX_OPENING_FAILURES
 from sklearn_hpo.search.problem import Plan
 from sklearn_hpo.space.space import Space
 
 
-def earlier_winner(
-    journal: Journal, space: Space, n_folds: int, resource: int | None
-) -> Row | None:
-    """Return a row for the best setting that the journal has on every fold."""
-    complete = journal.complete_settings(n_folds, resource)
-    best = max(complete, key=lambda s: sum(o.score for o in complete[s]), default=None)
-    if best is None or (candidate := space.find(best)) is None:
-        return None
-    outcomes = dict(enumerate(complete[best]))
-    return Row(0, candidate, resource, outcomes=outcomes, status=Status.COMPLETE)
+def with_earlier_rows(
+    rows: list[Row], earlier: dict[str, list[Outcome]], space: Space, plan: Plan
+) -> list[Row]:
+    """Add the settings that `earlier` runs completed to one that ended early.
 
-
-def with_winner(rows: list[Row], winner: Row | None, plan: Plan) -> list[Row]:
-    """Add an earlier run's winner to the rows of one that ended early, if it is better.
-
-    A replay need not come by it: the clock may have picked it, or a timeout that is
+    A replay need not come by them: the clock may have picked one, or a timeout that is
     now tried again may have led to it.
     """
-    means = [row.mean for row in rows if row.status is Status.COMPLETE]
-    if winner is None or any(mean >= winner.mean for mean in means):
-        return rows
-    own = [row for row in rows if row.candidate.key == winner.candidate.key]
-    if not own:
-        index = max((row.index for row in rows), default=-1) + 1
-        bracket = max((row.bracket for row in rows), default=-1) + 1
-        return [*rows, replace(winner, index=index, bracket=bracket)]
-    last = own[-1]
-    rung = last.rung + sum(n > (last.resource or 0) for n in plan.resources)
-    winner = replace(winner, index=last.index, bracket=last.bracket, rung=rung)
-    if rung > last.rung:
-        return [*rows, winner]
-    return [winner if row is last else row for row in rows]
+    table = {(row.candidate.key, row.resource): row for row in rows}
+    latest = {row.candidate.key: row for row in rows}
+    indices = count(max((row.index for row in rows), default=-1) + 1)
+    new_bracket = max((row.bracket for row in rows), default=-1) + 1
+    full = plan.max_resources
+    for setting, outcomes in earlier.items():
+        if (own := latest.get(setting)) is None:
+            if (candidate := space.find(setting)) is None:
+                continue
+            own = Row(next(indices), candidate, full, new_bracket)
+        table[setting, full] = replace(
+            own,
+            resource=full,
+            rung=own.rung + sum(n > (own.resource or 0) for n in plan.resources),
+            outcomes=dict(enumerate(outcomes)),
+            status=Status.COMPLETE,
+        )
+    return list(table.values())
 
 
 def forget_lost_cause(

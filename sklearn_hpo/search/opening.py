@@ -65,7 +65,7 @@ def _misread(
         for name, value in candidate.params.items()
         if is_number(value)
         and is_number(params.get(name))
-        and value == params[name]
+        and value == params[name] == 1
         and is_recast(value, params[name])
         and _floats_are_shares(estimator, candidate, name)
     ]
@@ -113,7 +113,8 @@ def _initial_candidate(
     estimator: Any, space: Space, given: Mapping[str, Any]
 ) -> Candidate:
     candidate = own_settings(estimator, space, space.branch_of(given), given)
-    for name in _misread(estimator, given, candidate):
+    if misread := _misread(estimator, given, candidate):
+        name = misread[0]
         raise ValueError(
             f"it has {name}={candidate.params[name]!r}, which to the estimator is not "
             f"the same as {given[name]!r}"

@@ -26,7 +26,7 @@ Array = NDArray[np.float64]
 
 PRIORS = ("uniform", "log-uniform")
 # A number of steps that is this near to a whole one is taken as rounding.
-NEARLY_WHOLE = 1e-9
+NEARLY_WHOLE = Fraction(1, 10**9)
 
 
 def is_number(value: Any) -> bool:
@@ -153,21 +153,14 @@ class Range(Dimension):
             raise ValueError(f"{self!r} is too wide for floats. Narrow it.")
 
     @cached_property
-    def _decimals(self) -> tuple[Fraction, ...]:
-        """The ends and the step as written, so that three steps of 0.1 make 0.3."""
-        return tuple(Fraction(str(n)) for n in (self.low, self.high, self._stride))
+    def _lattice(self) -> tuple[Fraction, Fraction]:
+        # Decimal fractions, so that three steps of 0.1 make 0.3.
+        return Fraction(str(self.low)), Fraction(str(self._stride))
 
     @cached_property
-    def _lattice(self) -> tuple[Fraction, ...]:
-        """The ends, and the step that values lie apart."""
-        return self._decimals
-
-    @cached_property
-    def n_levels(self) -> float:
-        if self._stride is None:
-            return 1 if self.low == self.high else math.inf
-        low, high, step = self._lattice
-        return (high - low) // step + 1
+    def _n_steps(self) -> Fraction:
+        low, step = self._lattice
+        return (Fraction(str(self.high)) - low) / step
 
     @cached_property
     def _span(self) -> float:
@@ -195,10 +188,13 @@ class Range(Dimension):
     def snap(self, units: Array) -> Array:
         return units if self._stride is None else self._centre_of(self._level_at(units))
 
+    def _value_of(self, level: int) -> float:
+        low, step = self._lattice
+        return self._cast(low + level * step)
+
     def value_at(self, unit: float) -> float:
         if self._stride is not None:
-            low, _, step = self._lattice
-            number: Any = low + int(self._level_at(unit)) * step
+            number = self._value_of(int(self._level_at(unit)))
         else:
             number = self.high if unit >= 1 else self.low + self._offset_at(unit)
         return min(self._cast(number), self._cast(self.high))
@@ -246,20 +242,18 @@ class Real(Range):
         return float(number)
 
     @cached_property
-    def _lattice(self) -> tuple[Fraction, ...]:
+    def n_levels(self) -> float:
+        if self.step is None:
+            return 1 if self.low == self.high else math.inf
         # A step that was computed, such as 1 / 11, is meant to reach the high end.
-        low, high, step = self._decimals
-        n_steps = round((high - low) / step)
-        if n_steps and abs((high - low) / step - n_steps) < NEARLY_WHOLE:
-            step = (high - low) / n_steps
-        return low, high, step
+        return math.floor(self._n_steps + NEARLY_WHOLE) + 1
 
     def outline(self) -> Any:
-        if self.step is None or self._lattice == self._decimals:
+        if self.step is None or self.n_levels <= self._n_steps + 1:
             return super().outline()
-        low, high, step = self._decimals
-        n_steps = (high - low) // step
-        return float(low), float(low + n_steps * step), self.prior, float(n_steps + 1)
+        # Without the level that only rounding reaches, as in the first release.
+        last = self._value_of(math.floor(self._n_steps))
+        return self.value_at(0.0), last, self.prior, self.n_levels - 1.0
 
 
 class Integer(Range):
@@ -289,6 +283,10 @@ class Integer(Range):
     @property
     def _stride(self) -> float:
         return self.step or 1
+
+    @cached_property
+    def n_levels(self) -> float:
+        return math.floor(self._n_steps) + 1
 
     def check(self) -> None:
         super().check()

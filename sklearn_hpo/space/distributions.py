@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -106,7 +107,9 @@ class Discrete(Distribution):
 
     def locate_own(self, values: list[Any]) -> Array:
         locate = cache(self.locate)
-        return np.array([locate(v) if is_number(v) else None for v in values], float)
+        own = (is_number(v) and isinstance(v, Integral) == (v % 1 == 0) for v in values)
+        units = [locate(v) if ok else None for v, ok in zip(values, own, strict=True)]
+        return np.array(units, dtype=float)
 
     def levels(self) -> Iterator[float]:
         unit = 0.0
