@@ -66,16 +66,26 @@ def test_arrays_are_shared_and_yet_writable(tmp_path):
     np.save(tmp_path / "mapped.npy", X)
     mapped = np.load(tmp_path / "mapped.npy", mmap_mode="r")
     arrays = [X, X.T, X[::2], mapped[5:], mapped[5:, 1], mapped[::-1]]
+    arrays += [mapped.T, mapped.ravel().reshape(2, -1).T, mapped.T[::-1, 3::2]]
+    arrays.append(mapped.view("f8,i4,i4")["f1"])
 
     def inspect(_):
         assert not any(array.flags.owndata for array in arrays)
-        assert Path(arrays[3].filename).name == "mapped.npy"
+        assert {Path(one.base.filename).name for one in arrays[3:]} == {"mapped.npy"}
         copies = [np.array(array) for array in arrays]
         arrays[0][:] = 0
         return copies
 
     for found, array in zip(on_a_worker(inspect).value, arrays, strict=True):
         np.testing.assert_array_equal(found, array)
+
+
+def test_a_frame_on_a_mapped_file_scores_the_same_on_workers(tmp_path):
+    np.save(tmp_path / "mapped.npy", X)
+    mapped = np.load(tmp_path / "mapped.npy", mmap_mode="r")
+    frame = pytest.importorskip("pandas").DataFrame(mapped, copy=False)
+    alone, shared = (probe_search(TPESearchCV, n_jobs=n).fit(frame, y) for n in (1, 2))
+    assert table(shared) == table(alone)
 
 
 class Unloadable:

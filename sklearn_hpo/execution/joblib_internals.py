@@ -1,16 +1,11 @@
 """Every private name that is taken from joblib, in one place to watch."""
 
 import multiprocessing.resource_tracker
-import os
 from typing import Any
 
-import numpy as np
 from joblib import Parallel
-from joblib._memmapping_reducer import (
-    _get_backing_memmap,
-    _get_temp_dir,
-    _reduce_memmap_backed,
-)
+from joblib._memmapping_reducer import _get_backing_memmap as backing_memmap
+from joblib._memmapping_reducer import _get_temp_dir
 from joblib._parallel_backends import (
     LokyBackend,
     MultiprocessingBackend,
@@ -25,7 +20,7 @@ __all__ = [
     "LokyProcess",
     "MultiprocessingBackend",
     "backend_of",
-    "reduce_mapped",
+    "backing_memmap",
     "start_resource_trackers",
     "temp_folder",
     "worker_environment",
@@ -35,19 +30,6 @@ __all__ = [
 def backend_of(parallel: Parallel) -> Any:
     """Return the backend that joblib has picked for `parallel`."""
     return parallel._backend
-
-
-def reduce_mapped(array: Any) -> Any:
-    """Return how to pickle an array by the name of the file it maps, if it maps one."""
-    mapped = _get_backing_memmap(array)
-    if not isinstance(mapped, np.memmap) or mapped.mode == "c":
-        return None
-    # joblib maps a view with negative strides wrongly.
-    if min(array.strides, default=0) <= 0 or not array.size:
-        return None
-    if not (mapped.filename and os.path.exists(mapped.filename)):
-        return None
-    return _reduce_memmap_backed(array, mapped)
 
 
 def start_resource_trackers() -> None:

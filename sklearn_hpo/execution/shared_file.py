@@ -17,7 +17,7 @@ import cloudpickle
 import numpy as np
 
 from sklearn_hpo.execution.interrupts import interruptible
-from sklearn_hpo.execution.joblib_internals import reduce_mapped
+from sklearn_hpo.execution.joblib_internals import backing_memmap
 
 if sys.platform == "win32":
     import msvcrt
@@ -29,7 +29,7 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if type(obj) not in (np.ndarray, np.memmap):
             return super().reducer_override(obj)
-        if (by_name := reduce_mapped(obj)) is not None:
+        if (by_name := _reduce_mapped(obj)) is not None:
             return by_name
         # NumPy would copy these into the stream, and so into each worker's memory.
         if type(obj) is np.memmap:
@@ -37,6 +37,28 @@ class _Pickler(cloudpickle.Pickler):
         if not obj.flags.forc:
             return np.asarray, (obj.copy(order="K"),)
         return NotImplemented
+
+
+def _reduce_mapped(array: np.ndarray) -> Any:
+    """Return how to pickle an array by the name of the file it maps, if it maps one.
+
+    joblib's own way scrambles a view that is transposed or reversed.
+    """
+    whole = backing_memmap(array)
+    if not isinstance(whole, np.memmap) or whole.mode == "c" or not array.size:
+        return None
+    if not (whole.filename and os.path.exists(whole.filename)):
+        return None
+    mode = "r" if whole.mode == "r" else "c"
+    start = array.ctypes.data - whole.ctypes.data
+    mapping = whole.filename, np.uint8, mode, whole.offset, whole.nbytes
+    return _view_of_file, (mapping, array.shape, array.dtype, start, array.strides)
+
+
+def _view_of_file(
+    mapping: Any, shape: Any, dtype: Any, start: int, strides: Any
+) -> Any:
+    return np.ndarray(shape, dtype, np.memmap(*mapping), start, strides)
 
 
 class SharedFile:
