@@ -95,7 +95,7 @@ def random_search(entry: Entry) -> None:
 
 
 def halving(entry: Entry, **options: Any) -> Params:
-    options = {"min_resources": "exhaust"} | options
+    options = {"min_resources": "exhaust", "return_train_score": False} | options
     search = fit_search(
         HalvingRandomSearchCV, entry, n_candidates=entry.size, **options
     )
