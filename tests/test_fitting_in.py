@@ -219,6 +219,6 @@ def test_the_sampler_alone_is_held_to_one_thread(kind, sampler, monkeypatch):
         sampler, "suggest", lambda *args: seen.append(n_threads()) or suggest(*args)
     )
     with threadpool_limits(2, "blas"):
-        search = search_formula(kind, lambda a: n_threads(), UNIT, 15)
+        search = search_formula(kind, lambda a: n_threads() + a / 2, UNIT, 15)
     assert set(seen) == {1}
-    assert set(search.cv_results_["mean_test_score"][full_rows(search)]) == {2}
+    assert set(search.cv_results_["mean_test_score"][full_rows(search)] // 1) == {2}

@@ -8,7 +8,7 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.svm import SVC
 
-from sklearn_hpo import BayesSearchCV, Real
+from sklearn_hpo import BayesSearchCV, Real, TPESearchCV
 from tests.estimators import BRACKET_SEARCHES
 from tests.searching import (
     assert_scores_as_grid_search,
@@ -160,3 +160,37 @@ def test_the_best_of_many_dicts_is_found_though_its_centre_is_poor():
         for seed in range(5)
     )
     assert np.median([search.best_score_ for search in searches]) > 0.95
+
+
+@racing_searches
+def test_a_plateau_is_left_by_its_edge(kind):
+    space = dict.fromkeys("abcde", Real(0, 1))
+    for seed in range(5):
+        search = search_formula(
+            kind, lambda a, **_: float(a > 0.94), space, 36, random_state=seed
+        )
+        assert search.best_score_ == 1
+
+
+@racing_searches
+def test_the_best_of_many_categories_is_found(kind):
+    def score(c, a, b):
+        return merits[c] - (a - 0.3) ** 2 - (b - 0.8) ** 2
+
+    names = list("abcdefghijklmno")
+    space = {"c": names, "a": Real(0, 1), "b": Real(0, 1)}
+    for seed in range(5):
+        merits = dict(
+            zip(names, np.random.default_rng(seed).permutation(15), strict=True)
+        )
+        search = search_formula(kind, score, space, 40, random_state=seed)
+        assert merits[search.best_params_["c"]] == 14
+
+
+def test_tpe_goes_back_to_a_dict_that_starts_poorly():
+    def score(model, a):
+        return a if model == "good" else -1 - a
+
+    space = [{"model": model, "a": Real(0, 1)} for model in ("good", "poor")]
+    search = search_formula(TPESearchCV, score, space, 100)
+    assert 7 <= list(search.cv_results_["param_model"]).count("poor") <= 15

@@ -218,12 +218,18 @@ def test_the_sampler_sees_the_largest_resource_that_has_enough_results():
             pass
 
         def suggest(self, history, evidence, rng):
-            seen[len(history.points)] = Counter(evidence.scores.tolist())
+            seen[len(history.points)] = Counter((evidence.scores // 1).tolist())
             return iter(())
 
     seen = {}
     scheduler = hyperband(sampler=Spy, n_cycles=2, n_points=1)
-    drive(scheduler, lambda fit: Outcome(Status.COMPLETE, fit.row.resource), 5)
+    drive(
+        scheduler,
+        lambda fit: Outcome(
+            Status.COMPLETE, fit.row.resource + 1 / (2 + fit.row.index)
+        ),
+        5,
+    )
     # Two dimensions need four results. Every third candidate ignores the model.
     assert list(seen) == [index for index in range(4, 34) if index % 3 != 2]
     assert [seen[index] for index in (4, 9, 10, 15, 16, 33)] == [

@@ -83,6 +83,9 @@ class Proposer:
     def _suggest(self, evidence: Evidence | None) -> Iterable[Location]:
         if self._sampler is None or evidence is None or np.isnan(evidence.scores).all():
             return ()
+        # Equal scores point nowhere, and a model of them keeps to what it knows.
+        if len(evidence.scores) > 1 and np.ptp(evidence.scores) == 0:
+            return ()
         n = len(self.candidates)
         history = History(self._branches[:n], self._points[:n])
         # One thread is the fastest at these sizes, and gives the same bits everywhere.

@@ -6,6 +6,7 @@ the good one are ranked by the ratio of the two.
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -34,6 +35,12 @@ MIN_WIDTH = 0.62
 REST_WIDTH = 0.5
 # The chance that a kernel redraws a category, in units of that least width.
 REDRAW = 1.5
+# The chance that a proposal takes a category that is yet untried, while there is one.
+# Higher gets through a long list sooner, and leaves less for the other parameters.
+NOVELTY = 0.6
+# Each branch gets at least this many tries times the root of all, over the number of
+# branches. More gives up later on a poor start, and wastes more on a poor model.
+LEAST_TRIES = 1.5
 
 
 class TPESampler:
@@ -41,6 +48,7 @@ class TPESampler:
 
     def __init__(self, space: Space) -> None:
         self._branches = space.branches
+        self._sizes = np.array([branch.size for branch in space.branches])
 
     def suggest(
         self, history: History, evidence: Evidence, rng: np.random.Generator
@@ -62,6 +70,9 @@ class TPESampler:
         in_good, in_rest = history.branches[good], history.branches[rest]
         shares = np.bincount(in_good, weights, len(self._branches)) + prior
         n_tried = np.bincount(history.branches, minlength=len(self._branches))
+        least = LEAST_TRIES * math.sqrt(n_tried.sum()) / len(n_tried)
+        neglected = n_tried < np.minimum(least, self._sizes)
+        shares += neglected * shares.sum()
         offers = {}
         for index, size in enumerate(rng.multinomial(N_DRAWS, shares / shares.sum())):
             branch = self._branches[index]
@@ -75,8 +86,22 @@ class TPESampler:
                 branch, points[rest[other]], blame[other], prior, REST_WIDTH * floor
             )
             draws = branch.snap(above.sample(size, rng))
+            _try_new_categories(branch, draws, points[history.branches == index], rng)
             offers[index] = draws, above.log_density(draws) - below.log_density(draws)
-        return by_merit(offers) if offers else iter(())
+        first = {index: offers.pop(index) for index in list(offers) if neglected[index]}
+        return chain.from_iterable(map(by_merit, filter(None, (first, offers))))
+
+
+def _try_new_categories(
+    branch: Branch, draws: Array, tried: Array, rng: np.random.Generator
+) -> None:
+    """By chance, give all draws untried categories: the ratio hardly ever picks one."""
+    for column in np.flatnonzero(~branch.ordered):
+        n_levels = int(branch.n_levels[column])
+        counts = np.bincount((tried[:, column] * n_levels).astype(int), None, n_levels)
+        if not counts.all() and rng.random() < NOVELTY:
+            levels = rng.choice(np.flatnonzero(counts == 0), len(draws))
+            draws[:, column] = (levels + 0.5) / n_levels
 
 
 def _density(
