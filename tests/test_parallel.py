@@ -62,9 +62,10 @@ def test_no_barrier_holds_workers_behind_a_slow_fit():
     assert search.stop_reason_ == "n_cycles"
 
 
-def test_arrays_are_shared_and_yet_writable(tmp_path):
+@pytest.mark.parametrize("mode", ["r", "r+"])
+def test_arrays_are_shared_and_yet_writable(mode, tmp_path):
     np.save(tmp_path / "mapped.npy", X)
-    mapped = np.load(tmp_path / "mapped.npy", mmap_mode="r")
+    mapped = np.load(tmp_path / "mapped.npy", mmap_mode=mode)
     arrays = [X, X.T, X[::2], mapped[5:], mapped[5:, 1], mapped[::-1]]
     arrays += [mapped.T, mapped.ravel().reshape(2, -1).T, mapped.T[::-1, 3::2]]
     arrays.append(mapped.view("f8,i4,i4")["f1"])
@@ -78,6 +79,17 @@ def test_arrays_are_shared_and_yet_writable(tmp_path):
 
     for found, array in zip(on_a_worker(inspect).value, arrays, strict=True):
         np.testing.assert_array_equal(found, array)
+
+
+def test_arrays_keep_their_order_of_axes(tmp_path):
+    images = np.arange(120.0).reshape(5, 4, 3, 2)
+    np.save(tmp_path / "mapped.npy", np.asfortranarray(images))
+    mapped = np.load(tmp_path / "mapped.npy", mmap_mode="r")
+    arrays = [images.transpose(0, 3, 1, 2), images[:, [0, 2]], mapped, mapped.T]
+    arrays += [images.transpose(2, 0, 3, 1)[::-1, :1], np.broadcast_to(1.0, (2, 3))]
+    found = on_a_worker(lambda _: [(a.tolist(), a.strides) for a in arrays]).value
+    assert [values for values, _ in found] == [array.tolist() for array in arrays]
+    assert [strides for _, strides in found[:4]] == [a.strides for a in arrays[:4]]
 
 
 def test_a_frame_on_a_mapped_file_scores_the_same_on_workers(tmp_path):

@@ -35,7 +35,9 @@ class _Pickler(cloudpickle.Pickler):
         if type(obj) is np.memmap:
             return np.asarray, (np.asarray(obj),)
         if not obj.flags.forc:
-            return np.asarray, (obj.copy(order="K"),)
+            packed = obj.copy(order="K")  # which leaves permuted axes as they are
+            axes = np.argsort(packed.strides)[::-1]
+            return np.transpose, (packed.transpose(axes), np.argsort(axes).tolist())
         return NotImplemented
 
 
@@ -49,16 +51,21 @@ def _reduce_mapped(array: np.ndarray) -> Any:
         return None
     if not (whole.filename and os.path.exists(whole.filename)):
         return None
-    mode = "r" if whole.mode == "r" else "c"
+    mapping = {
+        "filename": whole.filename,
+        "mode": "r" if whole.mode == "r" else "r+",  # "w+" would empty the file
+        "offset": whole.offset,
+        "shape": whole.nbytes,
+    }
     start = array.ctypes.data - whole.ctypes.data
-    mapping = whole.filename, np.uint8, mode, whole.offset, whole.nbytes
     return _view_of_file, (mapping, array.shape, array.dtype, start, array.strides)
 
 
 def _view_of_file(
-    mapping: Any, shape: Any, dtype: Any, start: int, strides: Any
+    mapping: dict[str, Any], shape: Any, dtype: Any, start: int, strides: Any
 ) -> Any:
-    return np.ndarray(shape, dtype, np.memmap(*mapping), start, strides)
+    file = np.memmap(dtype=np.uint8, **mapping)
+    return np.ndarray(shape, dtype, buffer=file, offset=start, strides=strides)
 
 
 class SharedFile:
