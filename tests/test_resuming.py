@@ -298,6 +298,18 @@ def test_a_search_that_ended_with_no_winner_retries_its_failures(
     )
 
 
+@every_class
+def test_mended_failures_do_not_come_back_after_a_short_run(kind, tmp_path):
+    search = probe_search(kind, estimator=Hungry(str(tmp_path)), checkpoint=tmp_path)
+    (tmp_path / "short").touch()
+    with pytest.raises(ValueError, match="MemoryError"):
+        search.fit(X, y)
+    (tmp_path / "short").unlink()
+    search.set_params(time_budget=1e-9).fit(X, y)
+    search.set_params(time_budget=None).fit(X, y)
+    assert "failed" not in search.cv_results_["status"]
+
+
 @pytest.mark.parametrize("kind", RACING_SEARCHES)
 def test_a_search_that_is_stopped_before_a_winner_replays_its_failures(kind, tmp_path):
     search = probe_search(kind, tmp_path, warm_start=True)
@@ -332,3 +344,11 @@ def test_ctrl_c_during_a_replay_keeps_the_earlier_results(monkeypatch):
         search.set_params(n_iter=30).fit(X, y)
     assert (table(search), search.best_params_) == before
     assert search.stop_reason_ == "interrupted"
+
+
+def test_ctrl_c_keeps_a_new_winner_that_came_before_the_replay_ended(tmp_path):
+    search = probe_search(TPESearchCV, tmp_path, warm_start=True).fit(X, y)
+    set_trap(tmp_path, "ctrl-c", x=0.31)
+    with ctrl_c_expected():
+        search.set_params(initial_params=[{"x": 0.3}, {"x": 0.31}]).fit(X, y)
+    assert search.best_params_ == {"x": 0.3}

@@ -98,15 +98,14 @@ class Checkpoint:
             ) from error
 
     def _read(self, lines: list[bytes], journal: Journal) -> None:
-        number, outcomes = 1, {}
+        number, records = 1, []
         try:
             header = json.loads(lines[0])
             is_newer = header["format"] == FORMAT and header["version"] > VERSION
             if not is_newer:
                 _verify(header)
                 for number, line in enumerate(lines[1:], 2):  # noqa: B007
-                    key, outcome = _parse(_verify(json.loads(line)))
-                    outcomes[key] = outcome
+                    records.append(_parse(_verify(json.loads(line))))
         except (ValueError, KeyError, TypeError, AttributeError):
             raise self._damaged(number) from None
         if is_newer:
@@ -124,7 +123,7 @@ class Checkpoint:
                 f"Rename it to {header['fingerprint']}.jsonl, or move it away."
             )
         journal.seed, journal.split_seed = header["seed"], header["split_seed"]
-        journal.outcomes = outcomes
+        journal.outcomes = _standing(records)
 
     def _damaged(self, number: int) -> ValueError:
         remedy = "Delete that line to repeat its fit, or move" if number > 1 else "Move"
@@ -190,6 +189,25 @@ def _flush(file: BinaryIO, path: Path) -> None:
             UserWarning,
             stacklevel=2,
         )
+
+
+def _standing(records: list[tuple[Key, Outcome]]) -> dict[Key, Outcome]:
+    """Return each fit's latest outcome, but for failures whose cause is mended.
+
+    A failed fit that has since succeeded shows that, for all failures before it.
+    """
+    outcomes: dict[Key, Outcome] = {}
+    failed: set[Key] = set()
+    mended: set[Key] = set()
+    for key, outcome in records:
+        if outcome.status is Status.COMPLETE and key in failed:
+            mended |= failed
+            failed.clear()
+        mended.discard(key)
+        if outcome.status in (Status.FAILED, Status.CRASHED):
+            failed.add(key)
+        outcomes[key] = outcome
+    return {key: outcome for key, outcome in outcomes.items() if key not in mended}
 
 
 def _crc(record: dict[str, Any]) -> int:

@@ -303,7 +303,8 @@ class ScheduledSearchCV(BaseSearchCV):
                 ).run(workers)
         except (KeyboardInterrupt, CheckpointWriteError):
             rows = plan.scheduler.cut_short()
-            if len(rows) < n_earlier:  # the replay had not yet caught up
+            n_complete = len(journal.complete_settings(len(folds), plan.max_resources))
+            if len(rows) < n_earlier and n_complete == len(known):  # still replaying
                 self.__dict__.update(earlier, stop_reason_=StopReason.INTERRUPTED.value)
             elif rows := with_earlier_rows(rows, known, problem.space, plan):
                 self._set_results(
