@@ -189,8 +189,11 @@ def test_the_best_of_many_categories_is_found(kind):
 
 def test_tpe_goes_back_to_a_dict_that_starts_poorly():
     def score(model, a):
-        return a if model == "good" else -1 - a
+        return -0.5 - a / 100 if model == "flat" else -1.0 + (a > 0.85)
 
-    space = [{"model": model, "a": Real(0, 1)} for model in ("good", "poor")]
-    search = search_formula(TPESearchCV, score, space, 100)
-    assert 7 <= list(search.cv_results_["param_model"]).count("poor") <= 15
+    space = [{"model": model, "a": Real(0, 1)} for model in ("flat", "peaked")]
+    searches = (
+        search_formula(TPESearchCV, score, space, 80, random_state=seed)
+        for seed in range(20)
+    )
+    assert sum(search.best_score_ == 0 for search in searches) >= 12

@@ -6,7 +6,6 @@ the good one are ranked by the ratio of the two.
 
 import math
 from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 
@@ -38,8 +37,8 @@ REDRAW = 1.5
 # The chance that a proposal takes a category that is yet untried, while there is one.
 # Higher gets through a long list sooner, and leaves less for the other parameters.
 NOVELTY = 0.6
-# Each branch gets at least this many tries times the root of all, over the number of
-# branches. More gives up later on a poor start, and wastes more on a poor model.
+# Of n candidates, each of k branches gets at least this times sqrt(n) / k.
+# More gives up later on a poor start, and wastes more on a poor model.
 LEAST_TRIES = 1.5
 
 
@@ -88,8 +87,10 @@ class TPESampler:
             draws = branch.snap(above.sample(size, rng))
             _try_new_categories(branch, draws, points[history.branches == index], rng)
             offers[index] = draws, above.log_density(draws) - below.log_density(draws)
-        first = {index: offers.pop(index) for index in list(offers) if neglected[index]}
-        return chain.from_iterable(map(by_merit, filter(None, (first, offers))))
+        locations = by_merit(offers) if offers else iter(())
+        if not neglected.any():
+            return locations
+        return iter(sorted(locations, key=lambda location: not neglected[location[0]]))
 
 
 def _try_new_categories(
@@ -98,7 +99,8 @@ def _try_new_categories(
     """By chance, give all draws untried categories: the ratio hardly ever picks one."""
     for column in np.flatnonzero(~branch.ordered):
         n_levels = int(branch.n_levels[column])
-        counts = np.bincount((tried[:, column] * n_levels).astype(int), None, n_levels)
+        taken = (tried[:, column] * n_levels).astype(int)
+        counts = np.bincount(taken, minlength=n_levels)
         if not counts.all() and rng.random() < NOVELTY:
             levels = rng.choice(np.flatnonzero(counts == 0), len(draws))
             draws[:, column] = (levels + 0.5) / n_levels
