@@ -188,12 +188,15 @@ def test_the_best_of_many_categories_is_found(kind):
 
 
 def test_tpe_goes_back_to_a_dict_that_starts_poorly():
-    def score(model, a):
-        return -0.5 - a / 100 if model == "flat" else -1.0 + (a > 0.85)
+    def score(model, a, b):
+        distance = (a - 0.85) ** 2 + (b - 0.15) ** 2
+        return -0.4 - distance / 10 if model == "flat" else max(-1, -8 * distance)
 
-    space = [{"model": model, "a": Real(0, 1)} for model in ("flat", "peaked")]
+    square = {"a": Real(0, 1), "b": Real(0, 1)}
+    space = [{"model": model, **square} for model in ("flat", "peaked")]
     searches = (
-        search_formula(TPESearchCV, score, space, 80, random_state=seed)
-        for seed in range(20)
+        search_formula(TPESearchCV, score, space, 50, random_state=seed)
+        for seed in range(30)
     )
-    assert sum(search.best_score_ == 0 for search in searches) >= 12
+    winners = [search.best_params_["model"] for search in searches]
+    assert winners.count("peaked") >= 22
