@@ -85,7 +85,7 @@ class TPESampler:
                 branch, points[rest[other]], blame[other], prior, REST_WIDTH * floor
             )
             draws = branch.snap(above.sample(size, rng))
-            _try_new_categories(branch, draws, points[history.branches == index], rng)
+            _try_new_categories(index, branch, history, draws, rng)
             offers[index] = draws, above.log_density(draws) - below.log_density(draws)
         locations = by_merit(offers) if offers else iter(())
         if not neglected.any():
@@ -94,16 +94,16 @@ class TPESampler:
 
 
 def _try_new_categories(
-    branch: Branch, draws: Array, tried: Array, rng: np.random.Generator
+    index: int, branch: Branch, history: History, draws: Array, rng: np.random.Generator
 ) -> None:
     """By chance, give all draws untried categories: the ratio hardly ever picks one."""
-    for column in np.flatnonzero(~branch.ordered):
-        n_levels = int(branch.n_levels[column])
-        taken = (tried[:, column] * n_levels).astype(int)
-        counts = np.bincount(taken, minlength=n_levels)
-        if not counts.all() and rng.random() < NOVELTY:
-            levels = rng.choice(np.flatnonzero(counts == 0), len(draws))
-            draws[:, column] = (levels + 0.5) / n_levels
+    for column, dimension in enumerate(branch.free.values()):
+        if dimension.ordered:
+            continue
+        tried = history.points[history.branches == index, column]
+        untried = np.setdiff1d(list(dimension.levels()), tried)
+        if len(untried) and rng.random() < NOVELTY:
+            draws[:, column] = rng.choice(untried, len(draws))
 
 
 def _density(
