@@ -251,10 +251,15 @@ def test_one_unlucky_fold_prunes_no_winner_after_leaders_that_tie(kind, cv, n_le
         assert search.fit(X, groups=groups).best_params_ == {"a": n_leaders}, unlucky
 
 
+def failing_up_to(kind, most):
+    """Build a search on rungs of 1, 3 and 9, whose fits fail up to the rung `most`."""
+    model = Formula(lambda a, effort: a / (effort > most), effort=9)
+    return make_search(kind, model, {"a": Real(0, 1)}, resource="effort", cv=2)
+
+
 @pytest.mark.parametrize("kind", BRACKET_SEARCHES)
 def test_a_rung_on_which_all_fail_gets_advice_that_works(kind):
-    model = Formula(lambda a, effort: a / (effort > 1), effort=9)
-    search = make_search(kind, model, {"a": Real(0, 1)}, resource="effort", cv=2)
+    search = failing_up_to(kind, 1)
     with pytest.warns(FitFailedWarning, match="Set min_resources=3"):
         search.fit(ROWS)
     search.set_params(min_resources=3).fit(ROWS)
@@ -263,8 +268,7 @@ def test_a_rung_on_which_all_fail_gets_advice_that_works(kind):
 
 @pytest.mark.parametrize("kind", BRACKET_SEARCHES)
 def test_a_single_rung_is_not_advised_and_gets_a_warning(kind):
-    model = Formula(lambda a, effort: a / (effort > 3), effort=9)
-    search = make_search(kind, model, {"a": Real(0, 1)}, resource="effort", cv=2)
+    search = failing_up_to(kind, 3)
     with pytest.warns(FitFailedWarning, match="Use BayesSearchCV"):
         search.fit(ROWS)
     with pytest.warns(UserWarning, match=r"one candidate\. Keep it to .* 9 // 3"):
