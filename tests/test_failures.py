@@ -283,3 +283,38 @@ def test_a_fold_of_one_row_is_named_as_the_cause(kind):
         pytest.raises(ValueError, match=r"(?s)Some fit of each.*has one test row"),
     ):
         search.fit(ROWS, ROWS.ravel())
+
+
+@every_search
+def test_a_fold_that_never_works_is_named(kind):
+    def all_but_the_third(model, X):
+        return np.nan if X[0, 0] == 6 else model.score_
+
+    with pytest.raises(ValueError, match=r"Splits \[2\] of cv"):
+        search_formula(kind, lambda a: a, THREE, cv=4, scoring=all_but_the_third)
+
+
+@racing_searches
+def test_a_second_metric_that_is_not_finite_gets_a_warning(kind):
+    def both(model, X):
+        return {"one": model.score_, "two": np.nan if model.score_ else 0}
+
+    with pytest.warns(UserWarning, match="'two' is NaN or infinite for 2 of 3"):
+        search = search_formula(
+            kind, lambda a: a, THREE, scoring=both, objective="one", refit="two"
+        )
+    assert search.best_params_ == {"a": 0}
+
+
+@racing_searches
+def test_one_wrong_row_prunes_no_winner_on_a_smaller_fold(kind):
+    wrong = [[2, 1, 1, 2, 1], [2, 2, 1, 2, 1], [0, 0, 2, 0, 0]]
+
+    def accuracy(model, X):
+        return 1 - wrong[model.params["a"]][int(X[0, 0]) // 30] / len(X)
+
+    first = [{"a": a} for a in THREE["a"]]
+    model = Formula(lambda a: a)
+    search = make_search(kind, model, THREE, scoring=accuracy, initial_params=first)
+    search.fit(np.arange(152.0)[:, None])  # folds of 31, 31, 30, 30 and 30 rows
+    assert search.best_params_ == {"a": 2}

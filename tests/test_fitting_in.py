@@ -180,6 +180,17 @@ def test_workers_get_the_settings_and_filters_and_give_the_same_results(kind):
                 assert_same_results(search.fit(X, y), alone)
 
 
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+def test_workers_treat_floating_point_errors_as_the_caller_does(backend):
+    with np.errstate(divide="raise"), joblib.parallel_config(backend=backend):
+        search = search_formula(
+            TPESearchCV, lambda a: np.exp(np.log(a)), {"a": [0, 1]}, n_jobs=2
+        )
+    errors = set(search.cv_results_["error"])
+    assert errors == {None, "FloatingPointError: divide by zero encountered in log"}
+
+
 @every_search
 def test_a_second_fit_keeps_nothing_of_the_first(kind):
     pd = pytest.importorskip("pandas")

@@ -199,6 +199,14 @@ def test_a_callback_can_end_the_search_with_a_winner(kind):
     assert search.best_estimator_.score_ == search.best_score_
 
 
+def test_a_callback_that_ends_a_resumed_search_keeps_the_earlier_winner(kind):
+    search = listen(kind, Listener(), warm_start=True)
+    winner = search.best_params_
+    assert search.best_index_ > 2
+    search.set_callbacks(Listener(patience=1)).fit(ROWS)
+    assert (search.stop_reason_, search.best_params_) == ("callback", winner)
+
+
 def test_a_callbacks_stop_does_not_depend_on_n_jobs(kind):
     alone = listen(kind, Listener(patience=2))
     with joblib.parallel_config(backend="threading"):

@@ -299,6 +299,29 @@ def test_a_search_that_ended_with_no_winner_retries_its_failures(
 
 
 @every_class
+def test_a_mended_refit_metric_is_scored_again(kind, tmp_path):
+    def second(model, X, y):
+        return float(Path(model.folder, "needed").read_text()) * model.x
+
+    scoring = {"first": Probe.score, "second": second}
+    options = {"scoring": scoring, "objective": "first", "refit": "second"}
+    search = probe_search(kind, tmp_path, checkpoint=tmp_path, **options)
+    with pytest.raises(ValueError, match="No candidate has a finite score"):
+        search.fit(X, y)
+    (tmp_path / "needed").write_text("2")
+    assert search.fit(X, y).best_score_ == pytest.approx(2 * search.best_params_["x"])
+
+
+def test_metrics_that_are_named_by_numbers_are_resumed(tmp_path):
+    def by_class(model, X, y):
+        return {"all": model.x, 0: 2 * model.x, np.int64(1): 3 * model.x}
+
+    options = {"scoring": by_class, "objective": "all", "checkpoint": tmp_path}
+    search = probe_search(TPESearchCV, **options)
+    assert table(search.fit(X, y)) == table(search.fit(X, y))
+
+
+@every_class
 def test_mended_failures_do_not_come_back_after_a_short_run(kind, tmp_path):
     search = probe_search(kind, estimator=Hungry(str(tmp_path)), checkpoint=tmp_path)
     (tmp_path / "short").touch()
@@ -307,6 +330,20 @@ def test_mended_failures_do_not_come_back_after_a_short_run(kind, tmp_path):
     (tmp_path / "short").unlink()
     search.set_params(time_budget=1e-9).fit(X, y)
     search.set_params(time_budget=None).fit(X, y)
+    assert "failed" not in search.cv_results_["status"]
+
+
+def test_a_warm_start_does_not_write_mended_failures_again(tmp_path):
+    options = {"checkpoint": tmp_path, "initial_params": [{"x": 0.1}, {"x": 0.2}]}
+    search = probe_search(TPESearchCV, tmp_path, warm_start=True, **options)
+    for x in (0.1, 0.2):
+        set_trap(tmp_path, "raise", x=x)
+    with pytest.warns(FitFailedWarning):
+        search.fit(X, y)
+    for x in (0.1, 0.2):
+        set_trap(tmp_path, "nothing", x=x)
+    search.set_params(error_score="raise", time_budget=1e-9).fit(X, y)
+    search.set_params(error_score=np.nan, time_budget=None).fit(X, y)
     assert "failed" not in search.cv_results_["status"]
 
 
@@ -333,17 +370,30 @@ def test_a_checkpoint_takes_up_the_fits_of_a_warm_start(tmp_path, capsys):
     assert "18 fits to reuse" in capsys.readouterr().out
 
 
-def test_ctrl_c_during_a_replay_keeps_the_earlier_results(monkeypatch):
+def interrupt_the_replay(search, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    search = probe_search(TPESearchCV, warm_start=True).fit(X, y)
-    before = table(search), search.best_params_
     monkeypatch.setattr("sklearn_hpo.samplers.tpe.TPESampler.suggest", interrupt)
     with pytest.raises(KeyboardInterrupt):
         search.set_params(n_iter=30).fit(X, y)
+
+
+def test_ctrl_c_during_a_replay_keeps_the_earlier_results(monkeypatch):
+    search = probe_search(TPESearchCV, warm_start=True).fit(X, y)
+    before = table(search), search.best_params_
+    interrupt_the_replay(search, monkeypatch)
     assert (table(search), search.best_params_) == before
     assert search.stop_reason_ == "interrupted"
+
+
+@pytest.mark.filterwarnings("ignore:warm_start=True, but")
+def test_ctrl_c_during_a_replay_keeps_no_results_of_other_data(monkeypatch, tmp_path):
+    search = probe_search(TPESearchCV, warm_start=True, checkpoint=tmp_path, refit=True)
+    best = search.fit(X, y).best_score_
+    assert search.fit(X**2, y).best_score_ != best
+    interrupt_the_replay(search, monkeypatch)
+    assert search.best_score_ == best and not hasattr(search, "best_estimator_")
 
 
 def test_ctrl_c_keeps_a_new_winner_that_came_before_the_replay_ended(tmp_path):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from traceback import format_exc
 from typing import Any
 
+import numpy as np
 from sklearn import config_context, get_config
 
 from sklearn_hpo.evaluation.rows import Data, Part, Split
@@ -17,6 +18,11 @@ from sklearn_hpo.evaluation.subsampling import Rows, Subsampler
 from sklearn_hpo.evaluation.trainer import Task, Trainer
 from sklearn_hpo.evaluation.training import Trained
 from sklearn_hpo.schedulers.records import Outcome, Status
+
+
+def _float_errors() -> dict[str, Any]:
+    """Return the modes of `numpy.seterr`, but for those that need a handler."""
+    return {k: mode for k, mode in np.geterr().items() if mode not in ("call", "log")}
 
 
 @dataclass
@@ -35,6 +41,7 @@ class Evaluator:
     reraise: bool
     config: dict[str, Any] = field(default_factory=get_config)
     warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
+    float_errors: dict[str, Any] = field(default_factory=_float_errors)
 
     def __call__(self, task: Task) -> tuple[Outcome, Trained | None]:
         """Return a task's outcome, and its model if that is to be trained further."""
@@ -48,7 +55,7 @@ class Evaluator:
 
     @contextmanager
     def _callers_settings(self) -> Iterator[None]:
-        with config_context(**self.config):
+        with config_context(**self.config), np.errstate(**self.float_errors):
             # Filters are the process's, so in the caller's own there is nothing to do.
             if warnings.filters == self.warning_filters:
                 yield

@@ -52,7 +52,7 @@ def call_scorer(
     if isinstance(scorer, MultimetricScorer):  # it returns a traceback for a score
         errors = {name: text for name, text in scores.items() if isinstance(text, str)}
     numbers = {
-        name: None if name in errors else _as_float(score, name)
+        str(name): None if name in errors else _as_float(score, name)
         for name, score in scores.items()
     }
     return numbers, errors

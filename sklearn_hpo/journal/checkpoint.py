@@ -42,13 +42,14 @@ class Checkpoint:
         content = self._file.read()
         *lines, torn = content.split(b"\n")
         if lines:
-            self._read(lines, journal)
+            records = self._read(lines, journal)
+            written = {key for key, _ in records}
             # Under other seeds, the folds and the subsamples are other ones.
             same = seeds == (journal.seed, journal.split_seed)
             unwritten = {
-                k: o for k, o in unwritten.items() if same and k not in journal.outcomes
+                k: o for k, o in unwritten.items() if same and k not in written
             }
-            journal.outcomes.update(unwritten)
+            journal.outcomes = _standing(records) | unwritten
         elif not (b'{"format"'.startswith(torn) or torn.startswith(b'{"format"')):
             raise self._damaged(1)
         if torn:
@@ -97,7 +98,8 @@ class Checkpoint:
                 "fits recorded so far are safe: make room, then fit again to resume.",
             ) from error
 
-    def _read(self, lines: list[bytes], journal: Journal) -> None:
+    def _read(self, lines: list[bytes], journal: Journal) -> list[tuple[Key, Outcome]]:
+        """Give `journal` the header's seeds, and return the fits in their order."""
         number, records = 1, []
         try:
             header = json.loads(lines[0])
@@ -123,7 +125,7 @@ class Checkpoint:
                 f"Rename it to {header['fingerprint']}.jsonl, or move it away."
             )
         journal.seed, journal.split_seed = header["seed"], header["split_seed"]
-        journal.outcomes = _standing(records)
+        return records
 
     def _damaged(self, number: int) -> ValueError:
         remedy = "Delete that line to repeat its fit, or move" if number > 1 else "Move"

@@ -1,5 +1,6 @@
 """The records that pass between a scheduler, the loop and the workers."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -43,6 +44,11 @@ class StopReason(StrEnum):
 Scores = float | dict[str, float | None] | None
 
 
+def score_of(scores: Scores, metric: str) -> float | None:
+    """Return a metric's score. A single number is that of whichever metric."""
+    return scores.get(metric) if isinstance(scores, dict) else scores
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
     """What one fit, on one fold, gave."""
@@ -63,6 +69,11 @@ class Outcome:
     saved_time: float = 0.0
     #: An error that ends the search, if the search turns out to need this fit.
     exception: BaseException | None = None
+
+    def has_score(self, metric: str) -> bool:
+        """Tell whether a metric gave a finite number on the test fold."""
+        score = score_of(self.test_scores, metric)
+        return score is not None and math.isfinite(score)
 
 
 @dataclass(eq=False, slots=True)
@@ -85,6 +96,10 @@ class Row:
     def mean(self) -> float:
         """The objective over the folds that were run, or NaN if one failed."""
         return float(np.mean([outcome.score for outcome in self.outcomes.values()]))
+
+    def has_score(self, metric: str) -> bool:
+        """Tell whether a metric gave a finite number on every fold that was run."""
+        return all(outcome.has_score(metric) for outcome in self.outcomes.values())
 
     def close(self, status: Status, folds: list[int]) -> None:
         """Give the verdict, and discard the folds that were run ahead of it."""

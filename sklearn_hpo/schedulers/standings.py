@@ -50,6 +50,8 @@ class Tally:
     variance: float = 0.0
     #: The least of the adjusted scores.
     worst: float = math.inf
+    #: What one row of the smallest fold weighs, against one of an average fold.
+    row_weight: float = 0.0
 
 
 class Standings:
@@ -60,16 +62,16 @@ class Standings:
         self.best = -math.inf
         self.profile = np.zeros(self.n_folds)
         self.variances = np.zeros(self.n_folds)
-        #: The least step that the metric is seen to take on a fold.
+        #: The least step that the metric is seen to take, on a fold of average size.
         self.resolution = math.inf
         #: How often they have changed, and so may have overturned a forecast.
         self.n_changes = 0
         self._leaders: list[Array] = []
         #: Whether several rows are complete, and yet show no noise to go by.
         self._is_blind = False
-        # A mean over fewer rows is noisier.
+        # A mean over fewer rows is noisier, and moves in larger steps.
         inverse_sizes = 1 / np.maximum(test_sizes, 1)
-        self._relative_variances = inverse_sizes / inverse_sizes.mean()
+        self._row_weights = inverse_sizes / inverse_sizes.mean()
 
     def learn(self, row: Row) -> None:
         """Take a row that has its verdict."""
@@ -100,13 +102,13 @@ class Standings:
         guess = PRIOR_NOISE**2 * unbias * centred[0].var()
         n_rows = len(table) - 1
         common = (squares.mean() + PRIOR_ROWS * guess) / (n_rows + PRIOR_ROWS)
-        pooled = POOLING * common * self._relative_variances
+        pooled = POOLING * common * self._row_weights
         self.variances = (squares + pooled) / (n_rows + POOLING)
 
     def _note_step(self, fold: int, score: float) -> None:
         """Learn how coarse the metric is from a settled row's score on a fold."""
         for leader in self._leaders:
-            step = abs(score - leader[fold])
+            step = abs(score - leader[fold]) / self._row_weights[fold]
             if ROUNDING * abs(score) < step < self.resolution:
                 self.resolution = step
                 self.n_changes += 1
@@ -119,6 +121,7 @@ class Standings:
         tally.adjusted += adjusted
         tally.variance += self.variances[fold]
         tally.worst = min(tally.worst, adjusted)
+        tally.row_weight = max(tally.row_weight, self._row_weights[fold])
 
     def spread(self, row: Row) -> tuple[Array, Array]:
         """Return a row's score on each fold, and 1 if it ran that fold. Else both 0."""
@@ -161,4 +164,4 @@ class Standings:
         if self.resolution == math.inf:
             return deficit > margin > 0
         # Trailing by one step of the metric, such as one wrong row, is never enough.
-        return deficit > max(margin, 1.01 * self.resolution / j)
+        return deficit > max(margin, 1.01 * self.resolution * tally.row_weight / j)

@@ -81,6 +81,8 @@ class ScheduledSearchCV(BaseSearchCV):
         "random_state": ["random_state"],
     }
 
+    _journal: Journal
+
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments as they are, given its `locals()`."""
         self.__dict__.update({n: v for n, v in arguments.items() if n != "self"})
@@ -131,9 +133,13 @@ class ScheduledSearchCV(BaseSearchCV):
                         splitter, X, y, routed.splitter.split, journal.split_seed
                     )
                 plan = self._plan(problem, folds, journal.seed)
-                if not journal.complete_settings(len(folds), plan.max_resources):
-                    replan = partial(self._plan, problem, folds, journal.seed)
-                    forget_lost_cause(journal, plan.max_resources, replan)
+                forget_lost_cause(
+                    journal,
+                    len(folds),
+                    plan.max_resources,
+                    self.refit if isinstance(self.refit, str) else None,
+                    partial(self._plan, problem, folds, journal.seed),
+                )
                 if self.verbose and checkpoint is not None:
                     n_fits = len(journal.outcomes)
                     print(f"Checkpoint {checkpoint.path}: {n_fits} fits to reuse.")
@@ -278,7 +284,11 @@ class ScheduledSearchCV(BaseSearchCV):
         earlier = {name: value for name, value in vars(self).items() if name[-1] == "_"}
         for name in earlier:
             delattr(self, name)
-        goes_on = self.warm_start and journal.outcomes and "cv_results_" in earlier
+        goes_on = (
+            self.warm_start
+            and "cv_results_" in earlier
+            and self._journal.fingerprint == journal.fingerprint
+        )
         n_earlier = len(earlier["cv_results_"]["params"]) if goes_on else 0
         self._journal = journal
         known = journal.complete_settings(len(folds), plan.max_resources)
@@ -320,7 +330,7 @@ class ScheduledSearchCV(BaseSearchCV):
         )
         for row in rows:
             failures.raise_deferred(row)
-        if reason is StopReason.TIME_BUDGET:
+        if reason in (StopReason.TIME_BUDGET, StopReason.CALLBACK):
             rows = with_earlier_rows(rows, known, problem.space, plan)
         if not any(row.status is Status.COMPLETE for row in rows):
             raise failures.no_winner(rows)
@@ -328,9 +338,9 @@ class ScheduledSearchCV(BaseSearchCV):
         if not self._set_winner(rows):
             raise ValueError(
                 f"No candidate has a finite score for {self._deciding_metric()!r}, the "
-                "metric that refit names. See the 'error' column of cv_results_."
+                "metric that refit names. See its columns of cv_results_, and 'error'."
             )
-        failures.warn_of_failures(rows)
+        failures.warn_of_failures(rows, results.metric_names(rows) or [])
         if reason in (StopReason.N_ITER, StopReason.N_CYCLES, StopReason.PATIENCE):
             warn_of_untried(problem.initial, rows, reason.value)
 
@@ -371,7 +381,7 @@ class ScheduledSearchCV(BaseSearchCV):
         eligible = [
             position
             for position, row in enumerate(rows)
-            if row.status is Status.COMPLETE and results.has_score(row, metric)
+            if row.status is Status.COMPLETE and row.has_score(metric)
         ]
         if not eligible:
             return False

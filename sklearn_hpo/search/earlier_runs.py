@@ -40,14 +40,27 @@ def with_earlier_rows(
 
 
 def forget_lost_cause(
-    journal: Journal, resource: int | None, make_plan: Callable[[], Plan]
+    journal: Journal,
+    n_folds: int,
+    resource: int | None,
+    metric: str | None,
+    make_plan: Callable[[], Plan],
 ) -> None:
     """Drop the failures of a journal with no winner, if its search ran to its end.
 
     Their cause has usually been mended out of the fingerprint's sight: a missing file,
-    too little memory, a warning turned into an error.
+    too little memory, a warning turned into an error. A winner needs a score for the
+    objective, and for `metric` if one is named.
     """
-    failures = [key for key, o in journal.outcomes.items() if o.status in FAILURES]
+
+    def is_lost(outcome: Outcome) -> bool:
+        unscored = metric is not None and not outcome.has_score(metric)
+        return unscored or outcome.status in FAILURES
+
+    complete = journal.complete_settings(n_folds, resource).values()
+    if not all(any(map(is_lost, outcomes)) for outcomes in complete):
+        return
+    failures = [key for key, outcome in journal.outcomes.items() if is_lost(outcome)]
     n_failed = len({setting for setting, _, n in failures if n == resource})
     if n_failed >= MAX_OPENING_FAILURES or (n_failed and _ends(make_plan(), journal)):
         for key in failures:

@@ -51,13 +51,28 @@ def no_winner(rows: list[Row]) -> NoWinnerError:
     what = "Some fit of each candidate" if some_worked else "All the fits"
     return NoWinnerError(
         f"{what} failed, or gave no finite score (candidates: {len(failed)}). "
-        "The estimator or the scorer is probably misconfigured. With "
-        f"error_score='raise', an exception can be debugged.\n\n{_summary(failed)}"
+        f"{_likely_cause(failed)}\n\n{_summary(failed)}"
     )
 
 
-def warn_of_failures(rows: list[Row]) -> None:
-    """Warn once of the rows that failed, and once of those where a metric did."""
+def _likely_cause(failed: list[Row]) -> str:
+    fits = [(fold, o.status) for row in failed for fold, o in row.outcomes.items()]
+    working = {fold for fold, status in fits if status is Status.COMPLETE}
+    broken = {fold for fold, status in fits if status is Status.FAILED} - working
+    if working and broken:
+        return (
+            f"Splits {sorted(broken)} of cv, counted from 0, never worked, and others "
+            "did. If they lack a class or have too few rows, use fewer or stratified "
+            "splits."
+        )
+    return (
+        "The estimator or the scorer is probably misconfigured. With "
+        "error_score='raise', an exception can be debugged."
+    )
+
+
+def warn_of_failures(rows: list[Row], metrics: list[str]) -> None:
+    """Warn of the rows that failed, and of those where a second metric did."""
     if failed := [row for row in rows if row.status in FAILURES]:
         warnings.warn(
             f"{len(failed)} of {len(rows)} {_noun(rows)} failed and cannot win. See "
@@ -74,6 +89,15 @@ def warn_of_failures(rows: list[Row]) -> None:
             UserWarning,
             stacklevel=5,
         )
+    sound = [row for row in rows if row.status in scored and not first_error(row)]
+    for metric in metrics:
+        if n := sum(not row.has_score(metric) for row in sound):
+            warnings.warn(
+                f"The metric {metric!r} is NaN or infinite for {n} of {len(rows)} "
+                f"{_noun(rows)}. If refit names it, they cannot win.",
+                UserWarning,
+                stacklevel=5,
+            )
 
 
 def _advice(rows: list[Row]) -> str:

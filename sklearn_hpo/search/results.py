@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_hpo.schedulers.records import FAILURES, Row, Scores, Status
+from sklearn_hpo.schedulers.records import FAILURES, Row, Scores, Status, score_of
 from sklearn_hpo.search.failures import first_error, last_line
 
 Results = dict[str, Any]
@@ -38,7 +38,7 @@ def tabulate(
     """Return `GridSearchCV`'s columns, mended for rows that lack folds, and ours."""
 
     def by_metric(scores: Scores) -> dict[str, float]:
-        found = (_score_of(scores, metric) for metric in metrics)
+        found = (score_of(scores, metric) for metric in metrics)
         return dict(
             zip(metrics, (error_score if s is None else s for s in found), strict=True)
         )
@@ -77,24 +77,12 @@ def tabulate(
     return results
 
 
-def has_score(row: Row, metric: str) -> bool:
-    """Tell whether a metric gave a finite number on every fold that the row ran."""
-    scores = (
-        _score_of(outcome.test_scores, metric) for outcome in row.outcomes.values()
-    )
-    return all(score is not None and math.isfinite(score) for score in scores)
-
-
 def take(results: Results, positions: list[int]) -> Results:
     """Return some rows of the table."""
     return {
         name: [column[i] for i in positions] if name == "params" else column[positions]
         for name, column in results.items()
     }
-
-
-def _score_of(scores: Scores, metric: str) -> float | None:
-    return scores.get(metric) if isinstance(scores, dict) else scores
 
 
 def _fit_result(test: Any, train: Any, fit_time: float, score_time: float) -> Results:
@@ -131,7 +119,7 @@ def _ranks(rows: list[Row], metric: str, means: np.ndarray) -> np.ndarray:
         if row.status not in _TIERS:
             keys.append((_FAILED_TIER, True, 0, 0.0))
             continue
-        unscored = not has_score(row, metric)
+        unscored = not row.has_score(metric)
         loss = 0.0 if unscored else -mean
         keys.append((_TIERS[row.status], unscored, -(row.resource or 0), loss))
     rank_of: dict[Any, int] = {}
