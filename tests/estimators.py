@@ -2,12 +2,15 @@
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import LogisticRegression
 
 from sklearn_hpo import BayesSearchCV, BOHBSearchCV, HyperbandSearchCV, TPESearchCV
 
 RACING_SEARCHES = [BayesSearchCV, TPESearchCV]
 BRACKET_SEARCHES = [HyperbandSearchCV, BOHBSearchCV]
 SEARCHES = RACING_SEARCHES + BRACKET_SEARCHES
+#: What sets the strength of a logistic regression's penalty: it changed in 1.10.
+STRENGTH = "alpha" if hasattr(LogisticRegression(), "alpha") else "C"
 
 
 def make_search(kind, estimator, space, n_iter=10, **options):

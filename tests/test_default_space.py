@@ -29,6 +29,7 @@ from sklearn.utils import all_estimators
 from sklearn_hpo.defaults.table import SPACES, WRAPPERS
 from sklearn_hpo.defaults.walk import default_space
 from sklearn_hpo.space.space import Space
+from tests.estimators import STRENGTH
 
 CLASSES = dict(all_estimators())
 KNOWN = [(library, name) for library, classes in SPACES.items() for name in classes]
@@ -69,7 +70,8 @@ def test_no_setting_is_invalid_or_deprecated(library, name):
 def test_space_holds_the_estimators_defaults(library, name):
     estimator = build(library, name)
     own = estimator.get_params()
-    assert SPACES[library][name].keys() <= own.keys() | LIGHTGBM_NAMES.keys()
+    others = {"alpha", "C"} if name == "LogisticRegression" else LIGHTGBM_NAMES.keys()
+    assert SPACES[library][name].keys() <= own.keys() | others
     space = default_space(estimator)
     assert Space(space).branch_of({name: own[name] for name in space}) == 0
 
@@ -82,9 +84,9 @@ def test_space_holds_the_estimators_defaults(library, name):
         (SVC(kernel="linear"), {"C"}),
         (SVC(kernel="poly"), {"C", "degree", "coef0"}),
         (KNeighborsClassifier(metric="cosine"), {"n_neighbors", "weights"}),
-        (LogisticRegression(solver="liblinear"), {"C"}),
-        (LogisticRegression(solver="saga"), {"C"}),
-        (LogisticRegression(solver="saga", l1_ratio=1), {"C"}),
+        (LogisticRegression(solver="newton-cg"), {STRENGTH}),
+        (LogisticRegression(solver="saga"), {STRENGTH}),
+        (LogisticRegression(solver="saga", l1_ratio=1), {STRENGTH}),
         (MultinomialNB(class_prior=np.array([0.5, 0.5])), {"alpha"}),
         (SGDClassifier(penalty=None), {"alpha", "average"}),
         (SGDClassifier(penalty=None, learning_rate="constant"), {"average", "eta0"}),
@@ -102,10 +104,24 @@ def test_space_follows_the_other_settings(estimator, names):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_an_elastic_net_tunes_its_mix_of_penalties():
     estimator = LogisticRegression(solver="saga", l1_ratio=0.5)
-    if estimator.penalty == "l2":  # before scikit-learn 1.8
+    if getattr(estimator, "penalty", None) == "l2":  # before scikit-learn 1.8
         estimator.set_params(penalty="elasticnet")
-    assert default_space(estimator).keys() == {"C", "l1_ratio"}
+    assert default_space(estimator).keys() == {STRENGTH, "l1_ratio"}
     assert_fits_throughout(estimator)
+
+
+def test_a_logistic_regression_is_tuned_by_the_name_that_was_set():
+    assert default_space(LogisticRegression(C=2)).keys() == {"C"}
+    assert default_space(LogisticRegression(**{STRENGTH: 2})).keys() == {STRENGTH}
+
+
+@pytest.mark.parametrize("setting", [{"penalty": None}, {"C": np.inf}, {"alpha": 0}])
+def test_a_logistic_regression_with_no_penalty_has_nothing_to_tune(setting):
+    estimator = LogisticRegression(solver="saga", l1_ratio=0.5)
+    if not setting.keys() <= estimator.get_params().keys():
+        pytest.skip("not a parameter in this scikit-learn")
+    with pytest.raises(ValueError, match="makes no use of"):
+        default_space(estimator.set_params(**setting))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -164,7 +180,7 @@ def test_every_wrapper_gives_names_that_it_accepts(name):
         ),
         (
             StackingClassifier([("a", GaussianNB())], LogisticRegression()),
-            {"a__var_smoothing", "final_estimator__C"},
+            {"a__var_smoothing", f"final_estimator__{STRENGTH}"},
         ),
     ],
 )
@@ -198,8 +214,6 @@ def test_editing_a_space_changes_no_other():
         (make_pipeline(StandardScaler(), KMeans()), "no default space for KMeans"),
         (LogisticRegressionCV(), "no default space for LogisticRegressionCV"),
         (CalibratedClassifierCV(FrozenEstimator(SVC())), "for FrozenEstimator"),
-        (LogisticRegression(penalty=None), "makes no use of"),
-        (LogisticRegression(C=np.inf, solver="saga", l1_ratio=0.5), "makes no use of"),
         (CalibratedClassifierCV(), "holds no estimator"),
         (Pipeline([("model", "passthrough")]), "holds no estimator"),
     ],

@@ -167,6 +167,8 @@ def define(source):
         "f = functools.partial(max, {})",
         "def f(n): return f(n - 1) if n else {}",
         "@functools.cache\ndef f(): return {}",
+        "f = functools.singledispatch(lambda x: x); f.register(int, lambda x: {})",
+        "import typing\nclass g(typing.NamedTuple):\n  k: int\nf = g({})",
         "f = np.vectorize(lambda x: {})",
         "class f: k = {}",
         "class g:\n  def fit(self): return {}\nclass f(g): pass",
@@ -186,6 +188,12 @@ def define(source):
 def test_an_edit_to_the_users_code_changes_it(source):
     first, again, edited = (of(define(source.format(k))) for k in (1, 1, 2))
     assert first == again != edited
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs `lazy import`")
+def test_a_lazy_import_counts_as_what_it_imports():
+    source = "from math import sqrt\nf = lambda x: sqrt(x)"
+    assert of(define(f"lazy {source}")) == of(define(source))
 
 
 @pytest.mark.parametrize("use", ["read(config)", "x.query('x > @config.K')"])

@@ -122,8 +122,9 @@ def test_weights_and_groups_with_routing(kind, to_fit, to_score):
         grid = assert_scores_as_grid_search(search, X, y, groups=GROUPS, **weights)
         weights = weights if to_score else {}
         assert search.score(X, y, **weights) == grid.score(X, y, **weights)
+        undecided = Ridge().set_fit_request(sample_weight=None)
         with pytest.raises(UnsetMetadataPassedError):
-            ridge_search(kind).fit(X, y, sample_weight=WEIGHTS)
+            ridge_search(kind, undecided).fit(X, y, sample_weight=WEIGHTS)
 
 
 @every_search

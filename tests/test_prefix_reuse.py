@@ -29,6 +29,7 @@ from sklearn.preprocessing import (
 from sklearn_hpo import Integer, Real, TPESearchCV
 from sklearn_hpo.evaluation import prefixes
 from sklearn_hpo.evaluation.prefixes import Prefix, PrefixCache
+from tests.estimators import STRENGTH
 from tests.searching import (
     assert_same_results,
     assert_scores_as_grid_search,
@@ -183,6 +184,29 @@ def test_nothing_is_reused_across_fit_parameters(kind):
         assert_scores_as_grid_search(search.fit(X, y, **params), X, y, **params)
 
 
+class Validated(Ridge):
+    """Takes its intercept from a validation set."""
+
+    def fit(self, X, y, X_val=None):
+        super().fit(X, y).intercept_ += X_val.mean()
+        return self
+
+
+@pytest.mark.parametrize("alias", [None, "X_val", "held_out"])
+def test_a_validation_set_is_transformed_where_the_pipeline_would(alias):
+    with sklearn.config_context(enable_metadata_routing=alias is not None):
+        model = Validated().set_fit_request(X_val=alias) if alias else Validated()
+        search = search_steps(TPESearchCV, {"scale": MinMaxScaler()}, model=model)
+        params = {alias or "model__X_val": X[:7]}
+        assert_scores_as_grid_search(search.fit(X, y, **params), X, y, **params)
+
+
+def test_other_fit_parameters_leave_steps_to_be_reused(tmp_path):
+    search = search_steps(TPESearchCV, {"step": Logged(tmp_path / "log")}, refit=False)
+    search.fit(X, y, model__sample_weight=WEIGHTS)
+    assert fits(tmp_path / "log").total() == search.n_splits_
+
+
 @every_search
 @pytest.mark.parametrize("scoring", [None, "r2"])
 def test_metadata_is_routed_to_reused_steps(kind, scoring):
@@ -255,7 +279,7 @@ def test_each_metric_gets_rows_that_no_other_has_changed(monkeypatch, cache_byte
     monkeypatch.setattr(prefixes, "MAX_BYTES", cache_bytes)
     in_place = make_pipeline(StandardScaler(copy=False), LogisticRegression())
     pipeline = Pipeline([("first", MinMaxScaler((5, 9))), ("model", in_place)])
-    grid = {"model__logisticregression__C": [0.1, 10]}
+    grid = {f"model__logisticregression__{STRENGTH}": [0.1, 10]}
     metrics = {"scoring": ["accuracy", "neg_log_loss"], "refit": "accuracy"}
     beside_grid_search(pipeline, grid, X, y > 0, **metrics)
 

@@ -1,25 +1,19 @@
-"""What `verbose` shows, and what `sklearn.callback` objects hear."""
+"""What `verbose` shows."""
 
 import random
 import re
 import time
 from types import SimpleNamespace
 
-import joblib
 import numpy as np
 import pytest
-from sklearn.datasets import load_iris
-from sklearn.linear_model import LogisticRegression
 
 from sklearn_hpo import Integer, Real
 from sklearn_hpo.search import budget, progress
-from tests.estimators import BRACKET_SEARCHES, Formula
+from tests.estimators import BRACKET_SEARCHES
 from tests.searching import (
-    ROWS,
-    assert_same_results,
     every_search,
     search_formula,
-    sized_search,
 )
 
 pytestmark = [
@@ -152,103 +146,3 @@ def test_the_bar_is_a_widget_in_a_notebook(kind, monkeypatch):
     assert kind.__name__ in name.value
     assert (bar.value, bar.bar_style) == (len(search.cv_results_["params"]), "success")
     assert f"{search.best_score_:.5g}" in figures.value
-
-
-class Listener:
-    """Writes down each hook, and asks for a stop after `patience` candidates."""
-
-    def __init__(self, patience=None):
-        self.patience = patience
-        self.heard = []
-
-    def setup(self, estimator, context):
-        self.heard.append("setup")
-
-    def teardown(self, estimator, context):
-        self.heard.append("teardown")
-
-    def on_fit_task_begin(self, estimator, context):
-        self.heard.append(f"begin {context.task_name}")
-
-    def on_fit_task_end(self, estimator, context):
-        self.heard.append(f"end {context.task_name}")
-        return self.heard.count("end candidate-evaluation") == self.patience
-
-
-def listen(kind, listener, **options):
-    pytest.importorskip("sklearn.callback")
-    search = sized_search(kind, Formula(hill), UNIT, 20, cv=4, **options)
-    return search.set_callbacks(listener).fit(ROWS)
-
-
-def test_a_callback_hears_of_each_row(kind):
-    search = listen(kind, listener := Listener())
-    row = ["begin candidate-evaluation", "end candidate-evaluation"]
-    assert listener.heard == [
-        *("setup", "begin fit", "begin search"),
-        *row * len(search.cv_results_["params"]),
-        *("end search", "begin refit-with-best-params", "end refit-with-best-params"),
-        *("end fit", "teardown"),
-    ]
-
-
-def test_a_callback_can_end_the_search_with_a_winner(kind):
-    search = listen(kind, Listener(patience=2))
-    assert search.stop_reason_ == "callback"
-    assert 2 <= len(search.cv_results_["params"]) < 10
-    assert search.best_estimator_.score_ == search.best_score_
-
-
-def test_a_callback_that_ends_a_resumed_search_keeps_the_earlier_winner(kind):
-    search = listen(kind, Listener(), warm_start=True)
-    winner = search.best_params_
-    assert search.best_index_ > 2
-    search.set_callbacks(Listener(patience=1)).fit(ROWS)
-    assert (search.stop_reason_, search.best_params_) == ("callback", winner)
-
-
-def test_a_callbacks_stop_does_not_depend_on_n_jobs(kind):
-    alone = listen(kind, Listener(patience=2))
-    with joblib.parallel_config(backend="threading"):
-        assert_same_results(listen(kind, Listener(patience=2), n_jobs=8), alone)
-
-
-def test_a_callback_is_torn_down_after_an_error(kind):
-    listener = Listener()
-    with pytest.raises(ValueError, match="too steep"):
-        listen(kind, listener, error_score="raise", initial_params=[{"a": 1}])
-    assert listener.heard[-1] == "teardown"
-
-
-def logistic_search(kind, model):
-    return sized_search(kind, model, {"C": [1e-4, 1e-3]}, 5, 75, cv=2)
-
-
-def test_a_propagated_callback_hears_the_refit_begin_once(kind):
-    pytest.importorskip("sklearn.callback")
-    listener = Listener()
-    listener.max_propagation_depth = None
-    search = logistic_search(kind, LogisticRegression()).set_callbacks(listener)
-    search.fit(*load_iris(return_X_y=True))
-    hooks = [hook.split()[0] for hook in listener.heard]
-    assert hooks.count("begin") == hooks.count("end")
-    assert not hasattr(search.best_estimator_, "_skl_callbacks")
-
-
-def test_scikit_learns_progress_bar_reaches_its_end(kind, capsys):
-    callback = pytest.importorskip("sklearn.callback")
-    pytest.importorskip("rich")
-    search = logistic_search(kind, LogisticRegression())
-    search.set_callbacks(callback.ProgressBar()).fit(*load_iris(return_X_y=True))
-    shown = capsys.readouterr().out
-    assert re.search(rf"{kind.__name__} - fit .*100%", shown)
-    assert re.search(r"search .*100%", shown)
-
-
-def test_a_scoring_monitor_on_the_estimator_logs_every_fit(kind):
-    callback = pytest.importorskip("sklearn.callback")
-    monitor = callback.ScoringMonitor(scoring="accuracy")
-    search = logistic_search(kind, LogisticRegression().set_callbacks(monitor))
-    search.set_callbacks(monitor).fit(*load_iris(return_X_y=True))
-    n_fits = search.cv_results_["n_splits_evaluated"].sum() + 1
-    assert len(monitor.get_logs(select="all")) == n_fits

@@ -45,17 +45,23 @@ class Only:
 
 
 PENALTIES = ("l1", "l2", "elasticnet")
-# The default of `LogisticRegression.penalty` since 1.8, where `l1_ratio` decides.
+# The default of two of `LogisticRegression`'s parameters: of `penalty` since 1.8, where
+# `l1_ratio` decides, and of `C` since 1.10, where `alpha` does.
 UNSET = "deprecated"
+MIXING_SOLVERS = ("saga", "auto", "newton-cd", "newton-cd-gram")
 
 
-def _has_finite_c(params: dict[str, Any]) -> bool:
-    return params.get("C") != math.inf
+def _is_penalised(params: dict[str, Any]) -> bool:
+    return params.get("C") != math.inf and params.get("alpha") != 0
+
+
+def _goes_by_c(params: dict[str, Any]) -> bool:
+    return _is_penalised(params) and params["C"] != UNSET
 
 
 def _is_elastic_net(params: dict[str, Any]) -> bool:
     penalty = params.get("penalty", UNSET)
-    if not _has_finite_c(params):
+    if not _is_penalised(params):
         return False
     mixes = params["l1_ratio"] not in (None, 0, 1)
     return mixes if penalty == UNSET else penalty == "elasticnet"
@@ -183,12 +189,9 @@ SPACES: dict[str, dict[str, dict[str, Any]]] = {
         # Linear models
         "LinearRegression": {"fit_intercept": [True, False]},
         "LogisticRegression": {
-            "C": Only(
-                Real(1e-4, 1e4, LOG),
-                _has_finite_c,
-                penalty=(*PENALTIES, UNSET),
-            ),
-            "l1_ratio": Only(Real(0.0, 1.0), _is_elastic_net, solver=("saga",)),
+            "alpha": Only(Real(1e-4, 1e4, LOG), _is_penalised, C=(UNSET,)),
+            "C": Only(Real(1e-4, 1e4, LOG), _goes_by_c, penalty=(*PENALTIES, UNSET)),
+            "l1_ratio": Only(Real(0.0, 1.0), _is_elastic_net, solver=MIXING_SOLVERS),
         },
         "Ridge": RIDGE,
         "RidgeClassifier": RIDGE,

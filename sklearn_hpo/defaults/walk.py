@@ -99,9 +99,9 @@ def _own_space(estimator: Any) -> Iterator[tuple[str, Any]]:
 
 def _explain_empty(innermost: Any) -> str:
     name = type(innermost).__name__
-    if _entry(innermost):
+    if idle := [key for key in _entry(innermost) if hasattr(innermost, key)]:
         return (
-            f"As it is set up, this {name} makes no use of {list(_entry(innermost))}, "
+            f"As it is set up, this {name} makes no use of {idle}, "
             "which its default space tunes. Write the space by hand."
         )
     if _holders(innermost):

@@ -15,6 +15,9 @@ from sklearn_hpo.sklearn_internals import fit_transform_one
 
 Steps = list[tuple[str, Any]]
 
+# None, or since scikit-learn 1.10 the name of a validation set.
+DEFAULT_TRANSFORM_INPUT = Pipeline([]).transform_input
+
 
 def step_of(parameter: str) -> str:
     """Return the name of the step that a Pipeline's parameter belongs to."""
@@ -26,7 +29,9 @@ def is_skipped(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
-def fits_in_steps(estimator: Any, params: Mapping[str, Any]) -> bool:
+def fits_in_steps(
+    estimator: Any, params: Mapping[str, Any], fit_params: dict[str, Any]
+) -> bool:
     """Tell whether fitting the steps in turn is all that `estimator.fit` would do."""
     if type(estimator) is not Pipeline:  # a subclass may resample, for one
         return False
@@ -34,14 +39,26 @@ def fits_in_steps(estimator: Any, params: Mapping[str, Any]) -> bool:
     names = {name for name, _ in estimator.steps}
     return (
         estimator.memory is None
-        and estimator.transform_input is None
+        and estimator.transform_input in (None, DEFAULT_TRANSFORM_INPUT)
         and not estimator.verbose
         and not hasattr(estimator, "_skl_callbacks")
         and not is_skipped(params.get(name, last))
         and set(map(step_of, params)) <= names
         # A repeated name is an error, which is the Pipeline's to raise.
         and len(names) == len(estimator.steps)
+        and not _transforms_a_fit_param(estimator, params, fit_params)
     )
+
+
+def _transforms_a_fit_param(
+    pipeline: Pipeline, params: Mapping[str, Any], fit_params: dict[str, Any]
+) -> bool:
+    if not (pipeline.transform_input and fit_params):
+        return False
+    # A step may have asked for it under an alias.
+    shares = route(configure(pipeline, params), fit_params).values()
+    names = {name for share in shares for given in share.values() for name in given}
+    return not names.isdisjoint(pipeline.transform_input)
 
 
 def configure(estimator: Any, params: Mapping[str, Any]) -> Any:

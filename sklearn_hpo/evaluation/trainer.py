@@ -104,7 +104,7 @@ class Trainer:
         resource = self.training.params(task.amount)
         params = {**task.params, **resource}
         y, fit_params = split.y("train"), split.fit_params()
-        if not pipelines.fits_in_steps(self.estimator, params):
+        if not pipelines.fits_in_steps(self.estimator, params, fit_params):
             model = pipelines.configure(self.estimator, params)
             X = split.X("train", model)
             data = (X,) if y is None else (X, y)
@@ -174,7 +174,7 @@ def refit(model: Any, training: Training, data: Data, amount: int | None) -> Non
     """Fit a configured model on all the data, of which it gets a copy to write into."""
     read_only = isinstance(data.X, np.ndarray) and not data.X.flags.writeable
     X, y = data.X if read_only else copy_if_possible(data.X), copy_if_possible(data.y)
-    if training.is_plain_fit or not pipelines.fits_in_steps(model, {}):
+    if training.is_plain_fit or not pipelines.fits_in_steps(model, {}, data.fit_params):
         training.train(
             model, (X,) if y is None else (X, y), data.fit_params, amount, None
         )

@@ -25,6 +25,7 @@ _BOOKKEEPING = {
     "__annotate_func__",
     "__annotations__",
     "__annotations_cache__",
+    "__classdictcell__",
     "__dataclass_fields__",
     "__dataclass_params__",
     "__dict__",
@@ -143,6 +144,8 @@ def _function_parts(function: FunctionType) -> list[Any]:
     ):
         module = function.__module__
         return [module, function.__qualname__, code.library_release(module)]
+    if home == "functools" and hasattr(function, "registry"):  # a `singledispatch`
+        return ["singledispatch", vars(function)["registry"]]
     variables = {}
     for name, cell in zip(body.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # an empty cell
@@ -151,7 +154,7 @@ def _function_parts(function: FunctionType) -> list[Any]:
     if not in_library:
         for name in code.names_used(body, "LOAD_GLOBAL", "LOAD_NAME"):
             if name in function.__globals__:
-                variables[name] = function.__globals__[name]
+                variables[name] = _imported(function.__globals__[name])
         package = function.__globals__.get("__package__")
         imported = [_source_of(name, package) for name in code.imports(body)]
         for name, value in _attributes(vars(function)).items():
@@ -209,7 +212,13 @@ def _module_parts(module: ModuleType, names: list[str]) -> list[Any]:
     if code.is_library(module.__name__):
         return [module.__name__, code.library_release(module.__name__)]
     members = vars(module)
-    return [(n, members[n]) for n in sorted(names) if n in members and n[:2] != "__"]
+    known = [name for name in sorted(names) if name in members and name[:2] != "__"]
+    return [(name, _imported(members[name])) for name in known]
+
+
+def _imported(value: Any) -> Any:
+    """Return a global, or what it stands for if it is a `lazy import` (Python 3.15)."""
+    return value.resolve() if type(value).__name__ == "lazy_import" else value
 
 
 def _source_of(module_name: str, package: str | None) -> str | None:

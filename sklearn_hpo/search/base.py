@@ -125,7 +125,7 @@ class ScheduledSearchCV(BaseSearchCV):
             splitter = unadvanced(splitter)
         folds = split(splitter, X, y, routed.splitter.split, seed=0)
         journal = self._find_journal(problem, folds, is_unseeded(splitter))
-        callbacks = Callbacks(self, data)
+        callbacks = Callbacks(self, data, routed)
         with callbacks.fitting():
             with self._open_checkpoint(journal) as checkpoint:
                 if is_unseeded(splitter):

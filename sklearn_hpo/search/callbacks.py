@@ -13,14 +13,20 @@ class Callbacks:
     Every hook is called in the parent process. With no callbacks set, none is.
     """
 
-    def __init__(self, search: Any, data: Data) -> None:
+    def __init__(self, search: Any, data: Data, routed: Any) -> None:
         self._search = search
         self._root: Any = None
         self._rows: Any = None
         self._n_announced = 0
+        # scikit-learn 1.9 routes nothing to callbacks, and passes them the weights.
         weights = data.fit_params.get("sample_weight")
-        metadata = None if weights is None else {"sample_weight": weights}
-        self._data = {"X": data.X, "y": data.y, "metadata": metadata}
+        unrouted = None if weights is None else {"sample_weight": weights}
+        by_hook = getattr(routed, "callback", {})
+        given = {"estimator": search, "X": data.X, "y": data.y}
+        self._begin, self._end = (
+            {**given, "metadata": by_hook.get(hook, unrouted)}
+            for hook in ("on_fit_task_begin", "on_fit_task_end")
+        )
 
     @contextmanager
     def fitting(self) -> Iterator[None]:
@@ -46,8 +52,8 @@ class Callbacks:
             return False
         self._n_announced += 1
         context = self._rows.subcontext(task_name="candidate-evaluation")
-        context.call_on_fit_task_begin(estimator=self._search, **self._data)
-        return context.call_on_fit_task_end(estimator=self._search, **self._data)
+        context.call_on_fit_task_begin(**self._begin)
+        return context.call_on_fit_task_end(**self._end)
 
     @contextmanager
     def refitting(self, estimator: Any) -> Iterator[None]:
@@ -62,7 +68,7 @@ class Callbacks:
     @contextmanager
     def _task(self, context: Any) -> Iterator[None]:
         if context is not None:
-            context.call_on_fit_task_begin(estimator=self._search, **self._data)
+            context.call_on_fit_task_begin(**self._begin)
         yield
         if context is not None:
-            context.call_on_fit_task_end(estimator=self._search, **self._data)
+            context.call_on_fit_task_end(**self._end)
