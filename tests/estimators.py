@@ -20,6 +20,12 @@ def make_search(kind, estimator, space, n_iter=10, **options):
     return kind(estimator, space, **{"random_state": 0, **options})
 
 
+def hill(a):
+    if a > 0.75:
+        raise ValueError("too steep\nfor a second line")
+    return -abs(a - 0.4)
+
+
 class Formula(RegressorMixin, BaseEstimator):
     """Scores `function(params)`, whatever the data, and accepts any parameter."""
 

@@ -9,18 +9,17 @@ from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_hpo import Real
-from tests.estimators import STRENGTH, Formula
+from tests.estimators import STRENGTH, Formula, hill
 from tests.searching import ROWS, assert_same_results, every_search, sized_search
 
 callback = pytest.importorskip("sklearn.callback")
-pytestmark = every_search
+pytestmark = [
+    every_search,
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning"),
+]
 
 IS_1_9 = sklearn.__version__.startswith("1.9.")
 UNIT = {"a": Real(0, 1)}
-
-
-def hill(a):
-    return -abs(a - 0.4)
 
 
 class Listener(callback.FitCallback):
@@ -120,7 +119,8 @@ def test_a_scoring_monitor_on_the_estimator_logs_every_fit(kind):
     monitor = callback.ScoringMonitor(
         **{"scoring" if IS_1_9 else "scoring_train": "accuracy"}
     )
-    search = logistic_search(kind, LogisticRegression().set_callbacks(monitor))
+    model = LogisticRegression(solver="lbfgs").set_callbacks(monitor)
+    search = logistic_search(kind, model)
     search.set_callbacks(monitor).fit(*load_iris(return_X_y=True))
     n_fits = search.cv_results_["n_splits_evaluated"].sum() + 1
     assert len(monitor.get_logs(select="all")) == n_fits

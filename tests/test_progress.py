@@ -10,7 +10,7 @@ import pytest
 
 from sklearn_hpo import Integer, Real
 from sklearn_hpo.search import budget, progress
-from tests.estimators import BRACKET_SEARCHES
+from tests.estimators import BRACKET_SEARCHES, hill
 from tests.searching import (
     every_search,
     search_formula,
@@ -22,12 +22,6 @@ pytestmark = [
 ]
 
 UNIT = {"a": Real(0, 1)}
-
-
-def hill(a):
-    if a > 0.75:
-        raise ValueError("too steep\nfor a second line")
-    return -abs(a - 0.4)
 
 
 def wobbly(model, X):
