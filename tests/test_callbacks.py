@@ -6,17 +6,16 @@ import joblib
 import pytest
 import sklearn
 from sklearn.datasets import load_iris
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from sklearn_hpo import Real
+from sklearn_hpo import HyperbandSearchCV, Real
 from tests.estimators import STRENGTH, Formula, hill
 from tests.searching import ROWS, assert_same_results, every_search, sized_search
 
 callback = pytest.importorskip("sklearn.callback")
-pytestmark = [
-    every_search,
-    pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
 
 IS_1_9 = sklearn.__version__.startswith("1.9.")
 UNIT = {"a": Real(0, 1)}
@@ -48,6 +47,7 @@ def listen(kind, listener, **options):
     return search.set_callbacks(listener).fit(ROWS)
 
 
+@every_search
 def test_a_callback_hears_of_each_row(kind):
     search = listen(kind, listener := Listener())
     row = ["begin candidate-evaluation", "end candidate-evaluation"]
@@ -59,6 +59,7 @@ def test_a_callback_hears_of_each_row(kind):
     ]
 
 
+@every_search
 def test_a_callback_can_end_the_search_with_a_winner(kind):
     search = listen(kind, Listener(patience=2))
     assert search.stop_reason_ == "callback"
@@ -66,6 +67,7 @@ def test_a_callback_can_end_the_search_with_a_winner(kind):
     assert search.best_estimator_.score_ == search.best_score_
 
 
+@every_search
 def test_a_callback_that_ends_a_resumed_search_keeps_the_earlier_winner(kind):
     search = listen(kind, Listener(), warm_start=True)
     winner = search.best_params_
@@ -74,12 +76,14 @@ def test_a_callback_that_ends_a_resumed_search_keeps_the_earlier_winner(kind):
     assert (search.stop_reason_, search.best_params_) == ("callback", winner)
 
 
+@every_search
 def test_a_callbacks_stop_does_not_depend_on_n_jobs(kind):
     alone = listen(kind, Listener(patience=2))
     with joblib.parallel_config(backend="threading"):
         assert_same_results(listen(kind, Listener(patience=2), n_jobs=8), alone)
 
 
+@every_search
 def test_a_callback_is_torn_down_after_an_error(kind):
     listener = Listener()
     with pytest.raises(ValueError, match="too steep"):
@@ -92,6 +96,7 @@ def logistic_search(kind, model):
     return sized_search(kind, model, {STRENGTH: strong}, 5, 75, cv=2)
 
 
+@every_search
 def test_a_propagated_callback_hears_the_refit_begin_once(kind):
     class Propagated(
         Listener, *[] if IS_1_9 else [callback.AutoPropagatedCallbackMixin]
@@ -106,6 +111,7 @@ def test_a_propagated_callback_hears_the_refit_begin_once(kind):
     assert not hasattr(search.best_estimator_, "_skl_callbacks")
 
 
+@every_search
 def test_scikit_learns_progress_bar_reaches_its_end(kind, capsys):
     pytest.importorskip("rich")
     search = logistic_search(kind, LogisticRegression())
@@ -115,6 +121,7 @@ def test_scikit_learns_progress_bar_reaches_its_end(kind, capsys):
     assert re.search(r"search .*100%", shown)
 
 
+@every_search
 def test_a_scoring_monitor_on_the_estimator_logs_every_fit(kind):
     monitor = callback.ScoringMonitor(
         **{"scoring" if IS_1_9 else "scoring_train": "accuracy"}
@@ -127,6 +134,7 @@ def test_a_scoring_monitor_on_the_estimator_logs_every_fit(kind):
 
 
 @pytest.mark.skipif(IS_1_9, reason="callbacks ask for metadata from 1.10 on")
+@every_search
 def test_a_callback_gets_the_metadata_that_it_asks_for(kind):
     class Validating(Listener):
         def on_fit_task_end(self, estimator, context, *, X_val=None):
@@ -137,3 +145,12 @@ def test_a_callback_gets_the_metadata_that_it_asks_for(kind):
         search = sized_search(kind, Formula(hill), UNIT, cv=4).set_callbacks(listener)
         search.fit(ROWS, X_val="held out")
     assert None not in listener.heard and "held out" in listener.heard
+
+
+def test_a_pipeline_with_a_progress_bar_is_refitted_by_epochs():
+    pytest.importorskip("rich")
+    pipeline = make_pipeline(StandardScaler(), SGDClassifier(random_state=0))
+    space = {"sgdclassifier__alpha": [0.01, 0.1]}
+    search = HyperbandSearchCV(pipeline, space, resource="epochs", max_resources=3)
+    search.set_callbacks(callback.ProgressBar()).fit(*load_iris(return_X_y=True))
+    assert search.best_estimator_[-1].t_ == 3 * 150 + 1

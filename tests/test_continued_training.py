@@ -193,6 +193,14 @@ def test_early_stopping_that_large_data_switches_on_is_not_continued():
     assert not Growing("max_iter").can_continue("", model)
 
 
+def test_a_forest_with_categorical_features_is_fitted_afresh():
+    if not hasattr(model := RandomForestClassifier(), "categorical_features"):
+        pytest.skip("needs scikit-learn 1.10")
+    model.set_params(categorical_features=[0])
+    search = climb(model, "n_estimators").fit(X, Y > 0)
+    assert search.best_params_["n_estimators"] == 9
+
+
 def test_another_parameter_of_a_forest_is_not_continued():
     model = RandomForestClassifier(2)
     search = climb(model, "max_depth").fit(X, Y)
@@ -316,6 +324,16 @@ def test_epochs_are_not_repeated_and_dropped_models_are_freed():
     # Of the first nine, only the three in the lead are kept beside the one that runs.
     assert max(n_alive for _, n_alive in log) <= 4
     assert all(ref() is None for ref, _ in log)
+
+
+def test_workers_leave_the_callers_class_as_it_is():
+    class Local(Learner):  # which cloudpickle sends by value
+        def score(self, X, y=None):
+            return self.a
+
+    method = Local.score
+    climb(Local(), "epochs", space={"a": [0, 1, 2, 3]}, scoring=None, n_jobs=2).fit(X)
+    assert Local.score is method
 
 
 def test_a_large_model_can_be_trained_further_in_a_worker():

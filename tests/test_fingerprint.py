@@ -194,6 +194,8 @@ def test_an_edit_to_the_users_code_changes_it(source):
 def test_a_lazy_import_counts_as_what_it_imports():
     source = "from math import sqrt\nf = lambda x: sqrt(x)"
     assert of(define(f"lazy {source}")) == of(define(source))
+    missing = define("lazy import no_such_module as m\nf = lambda x: x or m.f(x)")
+    assert of(missing) != of(define(source))
 
 
 @pytest.mark.parametrize("use", ["read(config)", "x.query('x > @config.K')"])

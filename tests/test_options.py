@@ -125,6 +125,14 @@ def test_a_score_that_is_no_number_is_an_error(kind):
 
 
 @every_search
+def test_an_own_setting_at_the_centre_of_a_log_range_is_tried_once(kind):
+    space = {"a": Real(0.01, 100, "log-uniform")}
+    search = sized_search(kind, Formula(lambda a: a, a=1.0), space, cv=4).fit(ROWS)
+    first, second = candidates(search)[:2]
+    assert first == {"a": 1.0} != pytest.approx(second)
+
+
+@every_search
 def test_initial_params_come_first_exactly_and_once(kind):
     space = {"a": Real(1e-4, 1, "log-uniform"), "b": stats.norm(), "n": Integer(1, 9)}
     first, second = {"a": 0.003, "b": 1.7, "n": 9}, {"a": 1e-4, "b": -0.3}

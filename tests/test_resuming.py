@@ -151,8 +151,9 @@ def test_no_stale_score_is_reused(kind, change, tmp_path, monkeypatch):
 
     changed = CHANGES[change](search, monkeypatch)
     data = {"X": X, "y": y, **(changed if isinstance(changed, dict) else {})}
-    with pytest.warns(UserWarning, match="starts afresh"):
+    with pytest.warns(UserWarning, match="starts afresh") as heard:
         search.fit(**data)
+    assert heard[0].filename == __file__
     n_run = search.cv_results_["n_splits_evaluated"].sum()
     assert len(fits(tmp_path)) - n_before == n_run
     assert journal.read_bytes() == content

@@ -51,8 +51,11 @@ def call_scorer(
     errors: dict[str | None, str] = {}
     if isinstance(scorer, MultimetricScorer):  # it returns a traceback for a score
         errors = {name: text for name, text in scores.items() if isinstance(text, str)}
+    # A journal would turn other names, such as class labels, into text.
     numbers = {
-        str(name): None if name in errors else _as_float(score, name)
+        name if isinstance(name, str) else str(name): (
+            None if name in errors else _as_float(score, name)
+        )
         for name, score in scores.items()
     }
     return numbers, errors

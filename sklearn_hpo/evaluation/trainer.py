@@ -174,7 +174,7 @@ def refit(model: Any, training: Training, data: Data, amount: int | None) -> Non
     """Fit a configured model on all the data, of which it gets a copy to write into."""
     read_only = isinstance(data.X, np.ndarray) and not data.X.flags.writeable
     X, y = data.X if read_only else copy_if_possible(data.X), copy_if_possible(data.y)
-    if training.is_plain_fit or not pipelines.fits_in_steps(model, {}, data.fit_params):
+    if training.is_plain_fit or hasattr(model, "partial_fit"):
         training.train(
             model, (X,) if y is None else (X, y), data.fit_params, amount, None
         )

@@ -1,22 +1,42 @@
 """Ways to train a model on a resource, continuing where that equals a fresh fit."""
 
+import pickle
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import is_classifier
 
 
-@dataclass(frozen=True)
 class Trained:
-    """A model, and the resource that it has had."""
+    """A model, and the resource that it has had.
 
-    model: Any
-    amount: int
-    #: A hash of its training rows, if they came out of a Pipeline's leading steps.
-    rows: str | None
+    On its way from one worker to the next, the model stays pickled. Loading it in the
+    caller's process would overwrite a class from a script or a notebook with the
+    worker's copy, whose methods no longer follow the caller's globals.
+    """
+
+    _pickled: bytes
+
+    def __init__(self, model: Any, amount: int, rows: str | None) -> None:
+        self.model = model
+        self.amount = amount
+        #: A hash of its training rows, if they came out of a Pipeline's leading steps.
+        self.rows = rows
+
+    @cached_property
+    def model(self) -> Any:
+        return pickle.loads(self._pickled)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if "model" in state:
+            state["_pickled"] = cloudpickle.dumps(state.pop("model"))
+        return state
 
 
 class Training:
@@ -73,8 +93,12 @@ def _growth_parameter(model: Any) -> str | None:
     if not isinstance(model.random_state, Integral | None):
         return None  # a RandomState would have moved on
     if kind in _FORESTS:
-        # scikit-learn warns against warm starts with preset class weights.
-        return None if isinstance(model.class_weight, str) else "n_estimators"
+        # scikit-learn warns against warm starts with preset class weights, and refuses
+        # them with categorical features.
+        refuses = getattr(model, "is_categorical_", None) is not None
+        return (
+            None if refuses or isinstance(model.class_weight, str) else "n_estimators"
+        )
     if kind in _BOOSTERS:
         return "n_estimators" if model.n_iter_no_change is None else None
     # early_stopping="auto" is settled by the first fit.

@@ -130,7 +130,11 @@ def _edited_since(moment: float) -> bool:
     """Tell whether an imported module has changed, and the parent may have reloaded."""
     for module in list(sys.modules.values()):
         with suppress(KeyError, OSError, TypeError):
-            if moment < os.path.getmtime(vars(module)["__file__"]) <= time.time():
+            status = os.stat(vars(module)["__file__"])
+            # A file that is moved into place keeps its time of modification.
+            if any(
+                moment < t <= time.time() for t in (status.st_mtime, status.st_ctime)
+            ):
                 return True
     return False
 

@@ -218,7 +218,11 @@ def _module_parts(module: ModuleType, names: list[str]) -> list[Any]:
 
 def _imported(value: Any) -> Any:
     """Return a global, or what it stands for if it is a `lazy import` (Python 3.15)."""
-    return value.resolve() if type(value).__name__ == "lazy_import" else value
+    if type(value).__name__ != "lazy_import":
+        return value
+    with suppress(ImportError):
+        return value.resolve()
+    return "not installed"
 
 
 def _source_of(module_name: str, package: str | None) -> str | None:

@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from sklearn_hpo.evaluation.pipelines import configure
 from sklearn_hpo.schedulers.records import Row
 from sklearn_hpo.search.problem import Problem
@@ -20,10 +22,14 @@ def first_guesses(problem: Problem) -> Iterator[Candidate]:
     mostly a placeholder, and is left out.
     """
     space = problem.space
-    for index in range(len(space.branches)):
-        yield space.nearest(index, {})
-    if len(space.branches) == 1:
-        yield own_settings(problem.estimator, space, 0, {})
+    if len(space.branches) > 1:
+        yield from (space.nearest(index, {}) for index in range(len(space.branches)))
+        return
+    centre, own = space.nearest(0, {}), own_settings(problem.estimator, space, 0, {})
+    # The centre of 0.01 to 100 on a log scale is 1 but for rounding.
+    if not np.allclose(centre.point, own.point, rtol=1e-12, atol=0):
+        yield centre
+    yield own
 
 
 def own_settings(

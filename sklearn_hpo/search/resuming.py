@@ -72,6 +72,6 @@ def find_journal(
         warnings.warn(
             f"warm_start=True, but {cause}. The search starts afresh.",
             UserWarning,
-            stacklevel=6,
+            stacklevel=5,
         )
     return Journal(name, seed, split_seed)
