@@ -1,6 +1,7 @@
 """A parameter or epochs as the resource: every row scores as a fresh fit would."""
 
 import pickle
+import threading
 import weakref
 
 import numpy as np
@@ -334,6 +335,23 @@ def test_workers_leave_the_callers_class_as_it_is():
     method = Local.score
     climb(Local(), "epochs", space={"a": [0, 1, 2, 3]}, scoring=None, n_jobs=2).fit(X)
     assert Local.score is method
+
+
+class Unloadable:
+    def __reduce__(self):
+        return int, ("no number",)
+
+
+@pytest.mark.parametrize("obstacle", [threading.Lock, Unloadable])
+def test_a_model_that_cannot_travel_is_trained_afresh(obstacle):
+    class Stuck(Learner):
+        def partial_fit(self, X, y=None):
+            self.obstacle_ = obstacle()
+            return super().partial_fit(X, y)
+
+    options = {"space": {"a": [0, 1, 2, 3]}, "scoring": None, "n_jobs": 2}
+    search = climb(Stuck(), "epochs", **options).fit(X)
+    assert search.best_score_ == 3 + 10 * 1 + 100 * 9
 
 
 def test_a_large_model_can_be_trained_further_in_a_worker():

@@ -85,3 +85,19 @@ def test_an_array_that_is_held_twice_is_copied_once():
     X = np.zeros(3)
     first, second = exact_copy((X, X))
     assert first is second is not X
+
+
+@pytest.mark.parametrize(
+    "records", [[["a"], ["b"]], [{"a": 1}, {"b": 2}], [{"a": [1]}], [["a"]] * 2]
+)
+def test_a_copy_of_records_shares_only_what_they_share_among_themselves(records):
+    twin = exact_copy(records)
+    assert twin == records
+    assert (twin[0] is twin[-1]) == (records[0] is records[-1])
+    before = repr(records)
+    for record in twin:
+        for value in record.values() if type(record) is dict else ():
+            if type(value) is list:
+                value.clear()
+        record.clear()
+    assert repr(records) == before

@@ -79,6 +79,7 @@ MISTAKES = [
     (STEP, {}, {"resource": "max_iter"}, "Did you mean 'model__max_iter'"),
     (SVC(), {}, {"resource": "epochs"}, "needs partial_fit, which this SVC lacks"),
     (STEP, [{}, {"model": [SVC()]}], {"resource": "epochs"}, "this SVC lacks"),
+    (STEP, {"verbose": [False]}, {"resource": "epochs"}, "own parameters tuned"),
     (STEP, {"model__max_iter": [1, 2]}, {"resource": "epochs"}, "out of the space"),
     (FOREST, {"n_estimators": 5}, {"resource": "n_estimators"}, "also the resource"),
     (FOREST, {}, {"min_resources": 100}, "min_resources=100 is above.*=48"),

@@ -12,6 +12,7 @@ import pickle
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 from types import FunctionType
 from typing import Any
 
@@ -27,6 +28,8 @@ PROTOCOL = 4
 
 def exact_copy(obj: Any, is_shared: Callable[[Any], bool] = lambda part: False) -> Any:
     """Copy an object deeply, but for the parts that `is_shared` picks."""
+    if is_flat_records(obj):
+        return [record.copy() for record in obj]
     stream = io.BytesIO()
     packer = _Packer(stream, is_shared)
     packer.dump(obj)
@@ -72,6 +75,15 @@ class _Unpacker(pickle.Unpickler):
 
     def persistent_load(self, pid: int) -> Any:
         return self._set_aside[pid][1]
+
+
+def is_flat_records(obj: Any) -> bool:
+    """Tell a list of separate lists or dicts of plain values, such as tokens."""
+    kinds = set(map(type, obj)) if type(obj) is list else None
+    if kinds not in ({list}, {dict}) or len(set(map(id, obj))) < len(obj):
+        return False
+    values = map(dict.values, obj) if kinds == {dict} else ()
+    return _are_immutable(chain.from_iterable(chain(obj, values)))
 
 
 def _are_immutable(items: Iterable[Any]) -> bool:

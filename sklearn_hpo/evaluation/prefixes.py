@@ -1,5 +1,6 @@
 """A bounded cache of a Pipeline's fitted leading steps, and of what they put out."""
 
+import pickle
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -12,7 +13,7 @@ import cloudpickle
 import joblib
 import numpy as np
 
-from sklearn_hpo.evaluation.copying import PROTOCOL, exact_copy
+from sklearn_hpo.evaluation.copying import PROTOCOL, exact_copy, is_flat_records
 from sklearn_hpo.evaluation.rows import Part
 
 # The most that each worker keeps. More lets larger data be reused.
@@ -72,6 +73,9 @@ class _Survey(cloudpickle.Pickler):
     def persistent_id(self, obj: Any) -> int | None:
         if _is_table(obj):
             self.n_bytes += TABLE_ENTRY_BYTES * len(obj)
+            return 0
+        if is_flat_records(obj):
+            pickle.dump(obj, self, PROTOCOL)  # with no call of this for each value
             return 0
         if not isinstance(obj, np.ndarray):
             return None

@@ -1,6 +1,7 @@
 """Fit one setting of the estimator on one split, reusing what earlier fits left."""
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -36,6 +37,13 @@ class Task:
     earlier: Trained | None = None
     #: Whether a higher rung may want this fit's model.
     keep_model: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Load the earlier model before the fit's clock starts, or do without it."""
+        vars(self).update(state, earlier=None)
+        with suppress(Exception):  # an object may refuse with any error
+            if state["earlier"] is not None and state["earlier"].model is not None:
+                vars(self).update(state)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Ways to train a model on a resource, continuing where that equals a fresh fit."""
 
 import pickle
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -20,7 +21,7 @@ class Trained:
     worker's copy, whose methods no longer follow the caller's globals.
     """
 
-    _pickled: bytes
+    _pickled = b""
 
     def __init__(self, model: Any, amount: int, rows: str | None) -> None:
         self.model = model
@@ -35,7 +36,8 @@ class Trained:
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         if "model" in state:
-            state["_pickled"] = cloudpickle.dumps(state.pop("model"))
+            with suppress(Exception):  # then the model is lost, and is trained afresh
+                state["_pickled"] = cloudpickle.dumps(state.pop("model"))
         return state
 
 

@@ -138,14 +138,15 @@ def _epochs(problem: Problem) -> int | None:
     limits = []
     for candidate in default_candidates(problem.estimator, problem.space):
         path, model = "", configure(problem.estimator, candidate.params)
-        if fits_in_steps(model, {}, problem.data.fit_params):
+        if fits_in_steps(model, candidate.params, problem.data.fit_params):
             path, model = f"{model.steps[-1][0]}__", model.steps[-1][1]
         if not hasattr(model, "partial_fit"):
             raise ValueError(
                 f"resource='epochs' needs partial_fit, which this "
                 f"{type(model).__name__} lacks. Use resource='n_samples' or a "
-                "parameter's name. In a Pipeline it is the last step's, and memory, "
-                "verbose and transform_input must be unset, and no X_val be passed."
+                "parameter's name. A Pipeline's last step can take the epochs, unless "
+                "it is a subclass, has memory, verbose, transform_input or callbacks, "
+                "is given an X_val, or has its own parameters tuned."
             )
         _refuse_if_tuned(
             f"{path}max_iter", problem, "resource='epochs' takes its place"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class Candidate:
     #: Equal for equal values; see `Labels`.
     labels: dict[str, str]
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Text that is equal for equal settings, in any process."""
         return ", ".join(f"{name}={label}" for name, label in self.labels.items())
