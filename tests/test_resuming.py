@@ -313,6 +313,19 @@ def test_a_mended_refit_metric_is_scored_again(kind, tmp_path):
     assert search.fit(X, y).best_score_ == pytest.approx(2 * search.best_params_["x"])
 
 
+def test_a_misspelt_refit_metric_loses_no_fit(tmp_path):
+    def both(model, X, y):
+        return {"up": model.x, "down": -model.x}
+
+    options = {"scoring": both, "objective": "up", "warm_start": True}
+    search = probe_search(TPESearchCV, tmp_path, **options).fit(X, y)
+    before = fits(tmp_path)
+    with pytest.raises(ValueError, match="refit"):
+        search.set_params(refit="dwon").fit(X, y)
+    search.set_params(refit=False).fit(X, y)
+    assert fits(tmp_path) == before
+
+
 def test_metrics_that_are_named_by_numbers_are_resumed(tmp_path):
     def by_class(model, X, y):
         return {"all": model.x, 0: 2 * model.x, np.int64(1): 3 * model.x}

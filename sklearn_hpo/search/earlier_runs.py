@@ -54,8 +54,12 @@ def forget_lost_cause(
     """
 
     def is_lost(outcome: Outcome) -> bool:
-        unscored = metric is not None and not outcome.has_score(metric)
-        return unscored or outcome.status in FAILURES
+        if outcome.status in FAILURES:
+            return True
+        scores = outcome.test_scores
+        if metric is None or not isinstance(scores, dict):
+            return False
+        return metric in scores and not outcome.has_score(metric)  # not if misspelt
 
     complete = journal.complete_settings(n_folds, resource).values()
     if not all(any(map(is_lost, outcomes)) for outcomes in complete):
