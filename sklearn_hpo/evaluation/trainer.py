@@ -1,7 +1,6 @@
 """Fit one setting of the estimator on one split, reusing what earlier fits left."""
 
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -40,10 +39,9 @@ class Task:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Load the earlier model before the fit's clock starts, or do without it."""
-        vars(self).update(state, earlier=None)
-        with suppress(Exception):  # an object may refuse with any error
-            if state["earlier"] is not None and state["earlier"].model is not None:
-                vars(self).update(state)
+        if state["earlier"] is not None and not state["earlier"].load():
+            state = {**state, "earlier": None}
+        vars(self).update(state)
 
 
 @dataclass(frozen=True)

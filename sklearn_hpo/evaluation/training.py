@@ -3,7 +3,6 @@
 import pickle
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -29,9 +28,11 @@ class Trained:
         #: A hash of its training rows, if they came out of a Pipeline's leading steps.
         self.rows = rows
 
-    @cached_property
-    def model(self) -> Any:
-        return pickle.loads(self._pickled)
+    def load(self) -> bool:
+        """Unpickle the model after its journey, and tell whether that worked."""
+        with suppress(Exception):  # an object may refuse with any error
+            self.model = pickle.loads(self._pickled)
+        return hasattr(self, "model")
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
