@@ -10,7 +10,6 @@ from sklearn.utils import _safe_indexing as safe_indexing
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.metaestimators import _safe_split as safe_split
 from sklearn.utils.validation import _check_method_params as check_method_params
-from sklearn.utils.validation import _num_samples as num_samples
 
 __all__ = [
     "BaseSearchCV",
@@ -23,7 +22,6 @@ __all__ = [
     "check_method_params",
     "fit_context",
     "fit_transform_one",
-    "num_samples",
     "safe_indexing",
     "safe_split",
 ]

@@ -318,3 +318,43 @@ def test_one_wrong_row_prunes_no_winner_on_a_smaller_fold(kind):
     search = make_search(kind, model, THREE, scoring=accuracy, initial_params=first)
     search.fit(np.arange(152.0)[:, None])  # folds of 31, 31, 30, 30 and 30 rows
     assert search.best_params_ == {"a": 2}
+
+
+@every_search
+@pytest.mark.parametrize("error_score", [np.nan, "raise"])
+def test_a_second_fit_in_which_nothing_works_loses_nothing(kind, error_score):
+    fitted = []
+
+    class Picky(Formula):
+        def fit(self, X, y=None):
+            fitted.append(1 // X.shape[1])
+            return super().fit(X, y)
+
+    search = sized_search(kind, Picky(lambda a: a), THREE, error_score=error_score)
+    before = dict(vars(search.fit(ROWS)))
+    with pytest.raises((ValueError, ZeroDivisionError)):
+        search.fit(ROWS[:, :0])
+    assert vars(search).keys() == before.keys()
+    assert all(vars(search)[name] is value for name, value in before.items())
+    fitted.clear()
+    search.set_params(warm_start=True).fit(ROWS)
+    assert len(fitted) == 1  # the refit
+
+
+@racing_searches
+def test_a_second_fit_that_raises_midway_keeps_its_own_fits(kind):
+    fitted = []
+
+    class Picky(Formula):
+        def fit(self, X, y=None):
+            fitted.append(1 // int(X.min() >= 0 or self.params["a"] < 2))
+            return super().fit(X, y)
+
+    options = {"n_iter": None, "racing": False, "error_score": "raise", "cv": 2}
+    search = kind(Picky(lambda a: -a), THREE, **options).fit(ROWS)
+    with pytest.raises(ZeroDivisionError):
+        search.fit(ROWS - 100)
+    assert not hasattr(search, "best_params_")
+    fitted.clear()
+    search.set_params(warm_start=True, error_score=0).fit(ROWS - 100)
+    assert len(fitted) == 1  # the refit

@@ -1,6 +1,6 @@
 """Fit one setting of the estimator on one split, reusing what earlier fits left."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -11,7 +11,7 @@ from sklearn_hpo.evaluation import pipelines
 from sklearn_hpo.evaluation.copying import Copier, copy_if_possible, exact_copy
 from sklearn_hpo.evaluation.prefixes import Prefix, PrefixCache
 from sklearn_hpo.evaluation.rows import Data, Part, Split
-from sklearn_hpo.evaluation.training import Trained, Training
+from sklearn_hpo.evaluation.training import Epochs, Trained, Training
 from sklearn_hpo.space.space import Space
 
 # A step with a parameter of more values than this is seldom fitted twice alike, even
@@ -107,23 +107,28 @@ class Trainer:
 
         A Pipeline's leading steps also transform the parts that are listed.
         """
-        resource = self.training.params(task.amount)
-        params = {**task.params, **resource}
+        params = {**task.params, **self.training.params(task.amount)}
         y, fit_params = split.y("train"), split.fit_params()
-        if not pipelines.fits_in_steps(self.estimator, params, fit_params):
-            model = pipelines.configure(self.estimator, params)
-            X = split.X("train", model)
-            data = (X,) if y is None else (X, y)
-            model = self.training.train(
-                model, data, fit_params, task.amount, task.earlier
-            )
-            return Fitted(model, self._keep(task, "", model, None))
+        if pipelines.fits_in_steps(self.estimator, params, fit_params):
+            return self._fit_in_steps(task, params, split, y, fit_params, transformed)
+        model = pipelines.configure(self.estimator, params)
+        X = split.X("train", model)
+        data = (X,) if y is None else (X, y)
+        model = self.training.train(model, data, fit_params, task.amount, task.earlier)
+        return Fitted(model, self._keep(task, "", model, None))
 
-        labels = {**task.labels, **{name: repr(n) for name, n in resource.items()}}
-        rows = task.fold, len(split.rows["train"])
-        keys = self._cache_keys(labels, rows, self._volatile[task.branch])
+    def _fit_in_steps(
+        self,
+        task: Task,
+        params: dict[str, Any],
+        split: Split,
+        y: Any,
+        fit_params: dict[str, Any],
+        transformed: list[Part],
+    ) -> Fitted:
+        keys = self._cache_keys(task, len(split.rows["train"]))
         found = map(self._cache.get, reversed(keys.values()))
-        prefix = cached = reused = next(filter(None, found), NO_STEPS)
+        prefix = reused = next(filter(None, found), NO_STEPS)
         steps = self.estimator.steps[len(reused.steps) :]
         steps = pipelines.configure_steps(steps, params)
         pipeline = pipelines.with_steps(self.estimator, [*reused.steps, *steps])
@@ -131,6 +136,7 @@ class Trainer:
         if reused is NO_STEPS:
             cut = partial(split.X, estimator=pipeline)
             prefix = Prefix((), cut("train"), {part: cut(part) for part in transformed})
+        cached = reused  # whose data no step may write into
         for name, step in steps[:-1]:
             prefix = prefix.with_own_data() if prefix is cached else prefix
             prefix = pipelines.extend(prefix, name, step, y, routed)
@@ -157,20 +163,20 @@ class Trainer:
             return Trained(model, task.amount, prefix.digest if prefix else None)
         return None
 
-    def _cache_keys(
-        self, labels: Mapping[str, str], rows: Hashable, volatile: set[str]
-    ) -> dict[int, Hashable]:
+    def _cache_keys(self, task: Task, n_rows: int) -> dict[int, Hashable]:
         """Return, by number of steps, the keys of the prefixes worth keeping.
 
         Those are the ones that end just before a tuned step, or before the last.
         """
+        resource = self.training.params(task.amount)
+        labels = {**task.labels, **{name: repr(n) for name, n in resource.items()}}
         keys: dict[int, Hashable] = {}
         setting: tuple[tuple[str, str], ...] = ()
         for n, (step, _) in enumerate(self.estimator.steps):
             own = [name for name in labels if pipelines.step_of(name) == step]
             if n and (own or n == len(self.estimator.steps) - 1):
-                keys[n] = rows, n, setting
-            if volatile.intersection(own):
+                keys[n] = task.fold, n_rows, n, setting
+            if self._volatile[task.branch].intersection(own):
                 break
             setting += tuple((name, labels[name]) for name in own)
         return keys
@@ -180,7 +186,7 @@ def refit(model: Any, training: Training, data: Data, amount: int | None) -> Non
     """Fit a configured model on all the data, of which it gets a copy to write into."""
     read_only = isinstance(data.X, np.ndarray) and not data.X.flags.writeable
     X, y = data.X if read_only else copy_if_possible(data.X), copy_if_possible(data.y)
-    if training.is_plain_fit or hasattr(model, "partial_fit"):
+    if not isinstance(training, Epochs) or hasattr(model, "partial_fit"):
         training.train(
             model, (X,) if y is None else (X, y), data.fit_params, amount, None
         )

@@ -45,9 +45,6 @@ class Trained:
 class Training:
     """A plain `fit`. Subclasses spend a resource on the final model."""
 
-    #: Whether a fresh model needs no more than a call of its `fit`.
-    is_plain_fit = True
-
     def params(self, amount: int | None) -> dict[str, Any]:
         """Return the parameters that the resource sets on the whole estimator."""
         return {}
@@ -139,8 +136,6 @@ class Growing(Training):
 
 class Epochs(Training):
     """The resource is the number of calls of `partial_fit`."""
-
-    is_plain_fit = False
 
     def can_continue(self, path: str, model: Any) -> bool:
         return True

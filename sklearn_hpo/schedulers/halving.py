@@ -113,13 +113,8 @@ class Halving:
         if heat.is_raced:  # only a forecast, which may wait long to become the verdict
             return
         self._close(row)
-        if row.rung == self._top:
-            return
-        bisect.insort(self._ranking, (_merit(row), row))
-        if len(self._ranking) > self._rungs[row.rung + 1].n_candidates:
-            self._ranking.pop()[1].models.clear()  # whoever is this far down stays so
-        if not (self.open_rows or self.n_vacant):
-            self._promote()
+        if row.rung < self._top:
+            self._rank(row)
 
     def newly_settled(self) -> Iterator[Row]:
         """Yield, once each and in order, the rows with no open row before them.
@@ -167,6 +162,14 @@ class Halving:
         self.open_rows.pop(row, None)
         if row.rung == self._top:
             row.models.clear()
+
+    def _rank(self, row: Row) -> None:
+        """Rank a closed row in its rung, and move the best up if it was the last."""
+        bisect.insort(self._ranking, (_merit(row), row))
+        if len(self._ranking) > self._rungs[row.rung + 1].n_candidates:
+            self._ranking.pop()[1].models.clear()  # whoever is this far down stays so
+        if not (self.open_rows or self.n_vacant):
+            self._promote()
 
     def _promise(self, row: Row) -> tuple[Any, ...]:
         """Sort first the best row of the highest rung that can be gone by."""

@@ -120,7 +120,7 @@ class Hyperband:
                 return
             self._unsettled.popleft()
         if not self._open_bracket():
-            self._finish()
+            self._end_or_try_stand_in()
 
     def cut_short(self) -> list[Row]:
         return [row for bracket in self._brackets for row in bracket.cut_short()]
@@ -131,7 +131,7 @@ class Hyperband:
             return mean_score(row)
         return mean_score(row) - self._standings.profile[list(row.outcomes)].mean()
 
-    def _finish(self) -> None:
+    def _end_or_try_stand_in(self) -> None:
         """End the search, unless it has no winner and some candidate may yet be one."""
         if self._stand_in is not None:
             if self._stand_in.status is None:
@@ -157,20 +157,22 @@ class Hyperband:
         number = len(self._brackets)
         if number == self._n_brackets or self._exhausted:
             return False
-        rungs = self._table[number % len(self._table)]
+        rungs = self._fitted_to_space(self._table[number % len(self._table)])
+        bracket = Halving(number, self._n_rows, rungs, self._folds, self._standings)
+        self._n_rows += sum(rung.n_candidates for rung in rungs)
+        self._brackets.append(bracket)
+        self._unsettled.append(bracket)
+        return True
+
+    def _fitted_to_space(self, rungs: list[Rung]) -> list[Rung]:
+        """Shrink a bracket to the settings that are left, and note if it takes all."""
         n_drawn, n_wanted = len(self._proposer.candidates), rungs[0].n_candidates
         if self._n_settings <= n_drawn + n_wanted:
             # Counting walks the space from its start, so count well ahead.
             self._n_settings = self._proposer.space.count(2 * (n_drawn + n_wanted))
         n_left = self._n_settings - n_drawn
         self._exhausted = n_left <= n_wanted
-        if n_left < n_wanted:
-            rungs = shrink(rungs, n_left, self._factor)
-        bracket = Halving(number, self._n_rows, rungs, self._folds, self._standings)
-        self._n_rows += sum(rung.n_candidates for rung in rungs)
-        self._brackets.append(bracket)
-        self._unsettled.append(bracket)
-        return True
+        return shrink(rungs, n_left, self._factor) if n_left < n_wanted else rungs
 
     def _draw(self, bracket: Halving) -> Row | None:
         """Fill the next place of a bracket's first rung, unless that has to wait."""

@@ -10,8 +10,8 @@ import numbers
 import os
 import time
 from abc import abstractmethod
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, Self
 
@@ -32,7 +32,7 @@ from sklearn_hpo.journal.checkpoint import (
     open_checkpoint,
 )
 from sklearn_hpo.journal.journal import Journal
-from sklearn_hpo.schedulers.records import Row, Status, StopReason
+from sklearn_hpo.schedulers.records import Outcome, Row, Status, StopReason
 from sklearn_hpo.search import failures, results
 from sklearn_hpo.search.budget import TimeBudget
 from sklearn_hpo.search.callbacks import Callbacks
@@ -58,6 +58,9 @@ from sklearn_hpo.space.space import Space
 
 COUNT = Interval(numbers.Integral, 1, None, closed="left")
 SECONDS = Interval(numbers.Real, 0, None, closed="right")
+
+#: Fitted attributes, by name.
+Attributes = dict[str, Any]
 
 
 class ScheduledSearchCV(BaseSearchCV):
@@ -132,21 +135,21 @@ class ScheduledSearchCV(BaseSearchCV):
                     folds = split(
                         splitter, X, y, routed.splitter.split, journal.split_seed
                     )
-                plan = self._plan(problem, folds, journal.seed)
-                forget_lost_cause(
-                    journal,
-                    len(folds),
-                    plan.max_resources,
-                    self.refit if isinstance(self.refit, str) else None,
-                    partial(self._plan, problem, folds, journal.seed),
-                )
+                make_plan = partial(self._plan, problem, folds, journal.seed)
+                plan = make_plan()
+                metric = self.refit if isinstance(self.refit, str) else None
+                forget_lost_cause(journal, plan, metric, make_plan)
                 if self.verbose and checkpoint is not None:
                     n_fits = len(journal.outcomes)
                     print(f"Checkpoint {checkpoint.path}: {n_fits} fits to reuse.")
-                with hold_interrupts():  # so that Ctrl-C cannot lose the results
-                    self._search(
-                        problem, folds, plan, journal, checkpoint, callbacks, start
+                with (
+                    hold_interrupts(),  # so that Ctrl-C cannot lose the results
+                    self._replacing_results(journal, plan) as earlier,
+                ):
+                    rows, reason = self._search(
+                        problem, plan, checkpoint, callbacks, start, earlier
                     )
+                    self._conclude(problem, plan, rows, reason)
             if self.verbose:
                 report_edges(self)
             if self.refit:
@@ -258,41 +261,55 @@ class ScheduledSearchCV(BaseSearchCV):
             return nullcontext()
         return open_checkpoint(self.checkpoint, journal)
 
-    def _search(
-        self,
-        problem: Problem,
-        folds: Folds,
-        plan: Plan,
-        journal: Journal,
-        checkpoint: Checkpoint | None,
-        callbacks: Callbacks,
-        start: float,
-    ) -> None:
-        """Run the loop, and set the fitted attributes however it ends."""
-        reraise = self.error_score == "raise"
-        evaluator = Evaluator(
+    @contextmanager
+    def _replacing_results(self, journal: Journal, plan: Plan) -> Iterator[Attributes]:
+        """Clear the last fit's attributes, and yield them if this fit continues it.
+
+        An error that leaves nothing in their place puts them back.
+        """
+        earlier = {name: value for name, value in vars(self).items() if name[-1] == "_"}
+        previous = getattr(self, "_journal", journal)
+        goes_on = self.warm_start and previous.fingerprint == journal.fingerprint
+        for name in earlier:
+            delattr(self, name)
+        self._journal = journal
+        try:
+            yield earlier if goes_on else {}
+        except Exception:
+            if goes_on and not hasattr(self, "cv_results_"):
+                self.__dict__.update(earlier)
+            elif not (hasattr(self, "cv_results_") or plan.completed_in(journal)):
+                self.__dict__.update(earlier, _journal=previous)
+            raise
+
+    def _evaluator(self, problem: Problem, plan: Plan) -> Evaluator:
+        return Evaluator(
             Trainer(problem.estimator, plan.training, problem.space),
             problem.data,
-            folds,
+            plan.folds,
             plan.subsampler,
             problem.scorer,
             problem.objective,
             self.return_train_score,
-            reraise,
+            reraise=self.error_score == "raise",
         )
+
+    def _search(
+        self,
+        problem: Problem,
+        plan: Plan,
+        checkpoint: Checkpoint | None,
+        callbacks: Callbacks,
+        start: float,
+        earlier: Attributes,
+    ) -> tuple[list[Row], StopReason]:
+        """Run the loop. If it is broken off, set the results that it has so far."""
+        evaluator = self._evaluator(problem, plan)
         pool = open_pool(evaluator, self.n_jobs, self.fit_timeout)
-        earlier = {name: value for name, value in vars(self).items() if name[-1] == "_"}
-        for name in earlier:
-            delattr(self, name)
-        goes_on = (
-            self.warm_start
-            and "cv_results_" in earlier
-            and self._journal.fingerprint == journal.fingerprint
+        known = plan.completed_in(self._journal)
+        budget = TimeBudget(
+            start, self.time_budget, len(plan.folds), plan.max_resources
         )
-        n_earlier = len(earlier["cv_results_"]["params"]) if goes_on else 0
-        self._journal = journal
-        known = journal.complete_settings(len(folds), plan.max_resources)
-        budget = TimeBudget(start, self.time_budget, len(folds), plan.max_resources)
         try:
             with (
                 callbacks.searching(plan.n_rows),
@@ -302,39 +319,53 @@ class ScheduledSearchCV(BaseSearchCV):
                 watcher = Watcher(plan, self._check_metrics, bar, callbacks)
                 reason = Loop(
                     plan.scheduler,
-                    journal,
+                    self._journal,
                     checkpoint,
                     start=start,
                     budget=budget,
                     fit_timeout=self.fit_timeout,
-                    reraise=reraise,
+                    reraise=evaluator.reraise,
                     max_resources=plan.max_resources,
                     on_row=watcher,
                 ).run(workers)
         except (KeyboardInterrupt, CheckpointWriteError):
-            rows = plan.scheduler.cut_short()
-            n_complete = len(journal.complete_settings(len(folds), plan.max_resources))
-            if len(rows) < n_earlier and n_complete == len(known):  # still replaying
-                self.__dict__.update(earlier, stop_reason_=StopReason.INTERRUPTED.value)
-            elif rows := with_earlier_rows(rows, known, problem.space, plan):
-                self._set_results(
-                    problem, plan, rows, len(folds), StopReason.INTERRUPTED
-                )
-                self._set_winner(rows)
+            self._salvage(problem, plan, known, earlier)
             raise
         # How far the workers are ahead of a callback's stop depends on n_jobs.
-        rows = (
-            watcher.rows
-            if reason is StopReason.CALLBACK
-            else plan.scheduler.cut_short()
-        )
+        by_callback = reason is StopReason.CALLBACK
+        rows = watcher.rows if by_callback else plan.scheduler.cut_short()
         for row in rows:
             failures.raise_deferred(row)
-        if reason in (StopReason.TIME_BUDGET, StopReason.CALLBACK):
+        if by_callback or reason is StopReason.TIME_BUDGET:
             rows = with_earlier_rows(rows, known, problem.space, plan)
+        return rows, reason
+
+    def _salvage(
+        self,
+        problem: Problem,
+        plan: Plan,
+        known: dict[str, list[Outcome]],
+        earlier: Attributes,
+    ) -> None:
+        """Set the results of a broken-off loop, which began with `known` settings."""
+        rows = plan.scheduler.cut_short()
+        n_earlier = (
+            len(earlier["cv_results_"]["params"]) if "cv_results_" in earlier else 0
+        )
+        has_news = len(plan.completed_in(self._journal)) > len(known)
+        if len(rows) < n_earlier and not has_news:  # still replaying
+            self.__dict__.update(earlier, stop_reason_=StopReason.INTERRUPTED.value)
+        elif rows := with_earlier_rows(rows, known, problem.space, plan):
+            self._set_results(problem, plan, rows, StopReason.INTERRUPTED)
+            self._set_winner(rows)
+
+    def _conclude(
+        self, problem: Problem, plan: Plan, rows: list[Row], reason: StopReason
+    ) -> None:
+        """Set the results and the winner, and tell of what went wrong."""
         if not any(row.status is Status.COMPLETE for row in rows):
             raise failures.no_winner(rows)
-        self._set_results(problem, plan, rows, len(folds), reason)
+        self._set_results(problem, plan, rows, reason)
         if not self._set_winner(rows):
             raise ValueError(
                 f"No candidate has a finite score for {self._deciding_metric()!r}, the "
@@ -345,12 +376,7 @@ class ScheduledSearchCV(BaseSearchCV):
             warn_of_untried(problem.initial, rows, reason.value)
 
     def _set_results(
-        self,
-        problem: Problem,
-        plan: Plan,
-        rows: list[Row],
-        n_folds: int,
-        reason: StopReason,
+        self, problem: Problem, plan: Plan, rows: list[Row], reason: StopReason
     ) -> None:
         scorer = problem.scorer
         self.scorer_ = (
@@ -362,18 +388,16 @@ class ScheduledSearchCV(BaseSearchCV):
         self.objective_ = (
             steering_metric(problem.objective, metrics) if metrics else "score"
         )
-        self.n_splits_ = n_folds
+        self.n_splits_ = len(plan.folds)
         self.stop_reason_ = reason.value
-        table = results.tabulate(
+        self.cv_results_ = results.tabulate(
             self._format_results,
             rows,
             [plan.params(row) for row in rows],
-            n_folds,
+            self.n_splits_,
             metrics or ["score"],
             math.nan if self.error_score == "raise" else self.error_score,
         )
-        self.cv_results_ = {**table, **plan.columns(rows)}
-        self.__dict__.update(plan.attributes(rows))
 
     def _set_winner(self, rows: list[Row]) -> bool:
         """Set the `best_*` attributes, and tell whether any row could win."""

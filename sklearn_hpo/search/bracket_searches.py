@@ -3,7 +3,6 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterable
-from functools import partial
 from itertools import chain
 from numbers import Integral
 from typing import Any
@@ -14,7 +13,7 @@ from sklearn_hpo.samplers.proposer import Proposer
 from sklearn_hpo.samplers.tpe import TPESampler
 from sklearn_hpo.schedulers.brackets import Rung, bracket_table, resource_levels
 from sklearn_hpo.schedulers.hyperband import EXTRA_RESULTS, Hyperband
-from sklearn_hpo.schedulers.records import Row
+from sklearn_hpo.schedulers.records import Row, StopReason
 from sklearn_hpo.search.base import COUNT, ScheduledSearchCV
 from sklearn_hpo.search.docstrings import fill_docstring
 from sklearn_hpo.search.failures import MAX_OPENING_FAILURES
@@ -161,30 +160,23 @@ class BracketSearchCV(ScheduledSearchCV):
         per_cycle = sum(rung.n_candidates for rungs in table for rung in rungs)
         return Plan(
             scheduler,
+            folds,
             self.n_cycles and self.n_cycles * per_cycle,
             resource.training,
             resource.subsampler,
             levels,
-            columns=_columns,
-            attributes=partial(_attributes, levels),
         )
 
-
-def _columns(rows: list[Row]) -> dict[str, Any]:
-    table = np.array([(row.index, row.bracket, row.rung, row.resource) for row in rows])
-    return dict(
-        zip(("candidate", "bracket", "iter", "n_resources"), table.T, strict=True)
-    )
-
-
-def _attributes(levels: list[int], rows: list[Row]) -> dict[str, Any]:
-    used, counts = np.unique(_columns(rows)["n_resources"], return_counts=True)
-    return {
-        "n_resources_": used.tolist(),
-        "n_candidates_": counts.tolist(),
-        "min_resources_": levels[0],
-        "max_resources_": levels[-1],
-    }
+    def _set_results(
+        self, problem: Problem, plan: Plan, rows: list[Row], reason: StopReason
+    ) -> None:
+        super()._set_results(problem, plan, rows, reason)
+        table = np.array([(r.index, r.bracket, r.rung, r.resource) for r in rows])
+        names = "candidate", "bracket", "iter", "n_resources"
+        self.cv_results_.update(zip(names, table.T, strict=True))
+        used, counts = np.unique(self.cv_results_["n_resources"], return_counts=True)
+        self.n_resources_, self.n_candidates_ = used.tolist(), counts.tolist()
+        self.min_resources_, self.max_resources_ = plan.resources[0], plan.resources[-1]
 
 
 @fill_docstring(brackets=BRACKET_PARAMETERS, bracket_attributes=BRACKET_ATTRIBUTES)

@@ -40,11 +40,7 @@ def with_earlier_rows(
 
 
 def forget_lost_cause(
-    journal: Journal,
-    n_folds: int,
-    resource: int | None,
-    metric: str | None,
-    make_plan: Callable[[], Plan],
+    journal: Journal, plan: Plan, metric: str | None, make_plan: Callable[[], Plan]
 ) -> None:
     """Drop the failures of a journal with no winner, if its search ran to its end.
 
@@ -61,11 +57,11 @@ def forget_lost_cause(
             return False
         return metric in scores and not outcome.has_score(metric)  # not if misspelt
 
-    complete = journal.complete_settings(n_folds, resource).values()
+    complete = plan.completed_in(journal).values()
     if not all(any(map(is_lost, outcomes)) for outcomes in complete):
         return
     failures = [key for key, outcome in journal.outcomes.items() if is_lost(outcome)]
-    n_failed = len({setting for setting, _, n in failures if n == resource})
+    n_failed = len({setting for setting, _, n in failures if n == plan.max_resources})
     if n_failed >= MAX_OPENING_FAILURES or (n_failed and _ends(make_plan(), journal)):
         for key in failures:
             del journal.outcomes[key]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from sklearn_hpo.evaluation.trainer import Task
-from sklearn_hpo.execution.interrupts import hold_interrupts, raise_if_interrupted
+from sklearn_hpo.execution.interrupts import raise_if_interrupted
 from sklearn_hpo.execution.pool import Crashed, Pool, Raised, Result, Returned, TimedOut
 from sklearn_hpo.journal.checkpoint import Checkpoint
 from sklearn_hpo.journal.journal import Journal, key_of
@@ -61,12 +61,11 @@ class Loop:
         self._n_reported = 0
 
     def run(self, pool: Pool) -> StopReason:
-        """Return why the search ended."""
-        with hold_interrupts():
-            while (reason := self._report() or self._scheduler.stop_reason) is None:
-                raise_if_interrupted()
-                if not self._dispatch(pool):
-                    return StopReason.TIME_BUDGET
+        """Return why the search ended. Call it within `hold_interrupts`."""
+        while (reason := self._report() or self._scheduler.stop_reason) is None:
+            raise_if_interrupted()
+            if not self._dispatch(pool):
+                return StopReason.TIME_BUDGET
         return reason
 
     def _dispatch(self, pool: Pool) -> bool:

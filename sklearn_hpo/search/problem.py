@@ -1,7 +1,6 @@
 """What a call of `fit` is given, and how a kind of search means to go about it."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +11,9 @@ import sklearn
 from sklearn_hpo.evaluation.rows import Data
 from sklearn_hpo.evaluation.subsampling import Subsampler
 from sklearn_hpo.evaluation.training import Training
-from sklearn_hpo.schedulers.records import Row, Scheduler
+from sklearn_hpo.journal.journal import Journal
+from sklearn_hpo.schedulers.records import Outcome, Row, Scheduler
+from sklearn_hpo.search.folds import Folds
 from sklearn_hpo.sklearn_internals import MultimetricScorer, PassthroughScorer
 from sklearn_hpo.space.space import Candidate, Space
 
@@ -75,6 +76,7 @@ class Plan:
     """A scheduler, and what the rest of the search has to know of it."""
 
     scheduler: Scheduler
+    folds: Folds
     #: How many rows are planned, if that is known.
     n_rows: int | None
     training: Training = field(default_factory=Training)
@@ -83,13 +85,14 @@ class Plan:
     resources: list[int] = field(default_factory=list)
     #: Whether a start of nothing but failures ends the search.
     gives_up: bool = True
-    #: Further columns of `cv_results_` and fitted attributes, from the rows.
-    columns: Callable[[list[Row]], dict[str, Any]] = lambda rows: {}
-    attributes: Callable[[list[Row]], dict[str, Any]] = lambda rows: {}
 
     @property
     def max_resources(self) -> int | None:
         return max(self.resources, default=None)
+
+    def completed_in(self, journal: Journal) -> dict[str, list[Outcome]]:
+        """Return the outcomes of each setting that a journal has a complete row of."""
+        return journal.complete_settings(len(self.folds), self.max_resources)
 
     def params(self, row: Row) -> dict[str, Any]:
         """Return a row's parameters, with its resource if that is one."""

@@ -119,7 +119,10 @@ class RacingSearchCV(ScheduledSearchCV):
         known = sweeps or self.n_iter is not None
         # A grid may well begin with a long run of invalid settings.
         return Plan(
-            scheduler, int(n_rows) if known else None, gives_up=not (sweeps or in_order)
+            scheduler,
+            folds,
+            int(n_rows) if known else None,
+            gives_up=not (sweeps or in_order),
         )
 
     def _n_initial(self, space: Space) -> int:
