@@ -43,7 +43,9 @@ def hold_interrupts() -> Iterator[None]:
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        gate.is_open = True  # a handler that was set meanwhile stays, and may call it
+        if _handler() is gate:
+            signal.signal(signal.SIGINT, handler)
     if gate.interrupted:
         raise KeyboardInterrupt
 

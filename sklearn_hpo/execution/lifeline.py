@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from multiprocessing.connection import wait
+from multiprocessing.util import register_after_fork
 from typing import Any
 
 
@@ -14,6 +15,7 @@ class Lifeline:
 
     def __init__(self) -> None:
         self.workers_end, self._parents_end = multiprocessing.Pipe(duplex=False)
+        register_after_fork(self, Lifeline.cut)  # a copy would keep it whole
 
     def cut(self) -> None:
         """Break the pipe, which also ends the children that a dead worker has left."""

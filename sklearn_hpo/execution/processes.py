@@ -4,6 +4,7 @@ import math
 import os
 import pickle
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator
@@ -11,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from multiprocessing.connection import wait
-from multiprocessing.util import Finalize
+from multiprocessing.util import Finalize, is_exiting
 from typing import Any
 
 from sklearn_hpo.execution.interrupts import hold_interrupts, interruptible
@@ -98,6 +99,8 @@ class ProcessPool:
         self._assign(_Assignment(key, task))
 
     def collect(self) -> list[tuple[Hashable, Result]]:
+        if is_exiting() and threading.current_thread().daemon:
+            raise SystemExit  # or the interpreter would wait for the whole search
         n_missing = self._n_workers - len(self._idle) - len(self._busy)
         recruits = [_take_worker(self._environment) for _ in range(n_missing)]
         self._busy.update(dict.fromkeys(recruits))
@@ -218,4 +221,4 @@ def process_pool(
             interrupted = True
             raise
         finally:
-            pool.close(keep_idle=not interrupted)
+            pool.close(keep_idle=not (interrupted or is_exiting()))

@@ -89,18 +89,26 @@ class SharedFile:
         if sys.platform == "win32":
             handle = msvcrt.get_osfhandle(handle)
         send_handle(connection, handle, pid)
+        _block_again(connection)
         connection.send(self._spans)
 
 
 def receive(connection: Any) -> Any:
     """Return the shared object. Its arrays share memory until they are written to."""
     descriptor = recv_handle(connection)
+    _block_again(connection)
     if sys.platform == "win32":
         descriptor = msvcrt.open_osfhandle(descriptor, os.O_RDONLY)
     with open(descriptor, "rb"):
         view = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
     stream, *buffers = (view[start:end] for start, end in connection.recv())
     return pickle.loads(stream, buffers=buffers)
+
+
+def _block_again(connection: Any) -> None:
+    """Undo what passing a descriptor does after `socket.setdefaulttimeout`."""
+    if sys.platform != "win32":
+        os.set_blocking(connection.fileno(), True)
 
 
 @contextmanager

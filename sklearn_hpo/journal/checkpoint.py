@@ -11,6 +11,7 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from multiprocessing.util import register_after_fork
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -146,6 +147,7 @@ def open_checkpoint(directory: Any, journal: Journal) -> Iterator[Checkpoint]:
     if not path.exists():
         _take_over_earlier(path)
     with path.open("a+b", buffering=0) as file:
+        register_after_fork(file, type(file).close)  # a copy would hold the lock
         try:
             portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
         except portalocker.AlreadyLocked:

@@ -1,6 +1,8 @@
 """From a sampler's suggestions to candidates that have not been tried."""
 
+import os
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain, islice
@@ -17,7 +19,8 @@ from sklearn_hpo.space.space import Candidate, Space
 MAX_REPEATS = 64
 
 # The thread limit is the whole process's, so searches in two threads take turns.
-_THREAD_LIMIT_LOCK = threading.Lock()
+# The locks go by process, since a forked child may inherit one that is held.
+_LIMIT_LOCKS: dict[int, threading.Lock] = defaultdict(threading.Lock)
 
 
 @cache
@@ -89,7 +92,11 @@ class Proposer:
         n = len(self.candidates)
         history = History(self._branches[:n], self._points[:n])
         # One thread is the fastest at these sizes, and gives the same bits everywhere.
-        with _THREAD_LIMIT_LOCK, _blas().limit(limits=1), np.errstate(under="ignore"):
+        with (
+            _LIMIT_LOCKS[os.getpid()],
+            _blas().limit(limits=1),
+            np.errstate(under="ignore"),
+        ):
             return self._sampler.suggest(history, evidence, self._rng)
 
     def _first_new(self, offers: Iterator[Candidate]) -> Candidate | None:
