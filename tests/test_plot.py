@@ -230,6 +230,12 @@ def test_labels_stay_text():
     assert texts(axes[1].get_xticklabels()) == [odd, "_x"]
 
 
+def test_a_class_among_the_choices_goes_by_its_own_name():
+    search = searched(lambda a: float(a is None), {"a": [SVR, None]}, 2)
+    (axes,) = np.ravel(plot_slices(search))
+    assert texts(axes.get_xticklabels()) == ["SVR", "None"]
+
+
 @pytest.mark.parametrize(
     "plot", [plot_history, plot_slices, plot_contour, plot_brackets]
 )

@@ -300,6 +300,7 @@ def test_a_search_that_ended_with_no_winner_retries_its_failures(
 
 
 @every_class
+@pytest.mark.filterwarnings("ignore:Scoring failed for each of the first")
 def test_a_mended_refit_metric_is_scored_again(kind, tmp_path):
     def second(model, X, y):
         return float(Path(model.folder, "needed").read_text()) * model.x

@@ -123,6 +123,13 @@ def test_error_score_raise_raises_a_timeout(tmp_path):
         search.fit(X, y)
 
 
+def test_nothing_but_timeouts_asks_for_more_time(tmp_path):
+    set_trap(tmp_path, "hang", x=0.5)
+    search = probe_search(TPESearchCV, tmp_path, space={"x": [0.5]}, fit_timeout=0.1)
+    with pytest.raises(ValueError, match="Raise fit_timeout"):
+        search.fit(X, y)
+
+
 @every_class
 @pytest.mark.parametrize("backend", ["threading", "sequential"])
 def test_fit_timeout_refuses_a_backend_that_cannot_stop_a_fit(kind, backend, tmp_path):

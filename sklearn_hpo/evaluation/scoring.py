@@ -51,14 +51,16 @@ def call_scorer(
     errors: dict[str | None, str] = {}
     if isinstance(scorer, MultimetricScorer):  # it returns a traceback for a score
         errors = {name: text for name, text in scores.items() if isinstance(text, str)}
-    # A journal would turn other names, such as class labels, into text.
     numbers = {
-        name if isinstance(name, str) else str(name): (
-            None if name in errors else _as_float(score, name)
-        )
-        for name, score in scores.items()
+        name: None if name in errors else _as_float(score, name)
+        for name, score in named_by_text(scores).items()
     }
     return numbers, errors
+
+
+def named_by_text(scores: dict[Any, Any]) -> dict[str, Any]:
+    """Turn the names of metrics, such as class labels, into text, as a journal does."""
+    return {n if isinstance(n, str) else str(n): score for n, score in scores.items()}
 
 
 def _as_float(score: Any, scorer: Any) -> float:

@@ -17,7 +17,7 @@ from sklearn_hpo.space.dimensions import (
     Range,
     is_number,
 )
-from sklearn_hpo.space.identity import Labels
+from sklearn_hpo.space.identity import Labels, is_estimator
 
 # A list of numbers up to this long gets a tick for each, unless it is logarithmic.
 MAX_LISTED = 12
@@ -129,7 +129,7 @@ def _names(values: list[Any]) -> list[str]:
     classes = Counter(type(value) for value in values)
     return [
         type(value).__name__
-        if hasattr(value, "get_params") and classes[type(value)] == 1
+        if is_estimator(value) and classes[type(value)] == 1
         else shorten(getattr(value, "__name__", str(value)))
         for value in values
     ]

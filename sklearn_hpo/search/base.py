@@ -22,7 +22,11 @@ from sklearn.utils import indexable
 from sklearn_hpo.evaluation.evaluator import Evaluator
 from sklearn_hpo.evaluation.pipelines import configure
 from sklearn_hpo.evaluation.rows import Data
-from sklearn_hpo.evaluation.scoring import steering_metric, with_separate_metrics
+from sklearn_hpo.evaluation.scoring import (
+    named_by_text,
+    steering_metric,
+    with_separate_metrics,
+)
 from sklearn_hpo.evaluation.trainer import Trainer, refit
 from sklearn_hpo.execution.choice import open_pool
 from sklearn_hpo.execution.interrupts import hold_interrupts, interruptible
@@ -39,6 +43,7 @@ from sklearn_hpo.search.callbacks import Callbacks
 from sklearn_hpo.search.earlier_runs import forget_lost_cause, with_earlier_rows
 from sklearn_hpo.search.folds import Folds, is_unseeded, split
 from sklearn_hpo.search.loop import Loop
+from sklearn_hpo.search.mistakes import check_refit, check_scorer
 from sklearn_hpo.search.names import check_names
 from sklearn_hpo.search.opening import initial_candidates, warn_of_untried
 from sklearn_hpo.search.problem import Plan, Problem
@@ -177,10 +182,14 @@ class ScheduledSearchCV(BaseSearchCV):
         score : float
             Higher is better.
         """
-        search = self
-        if self.refit and getattr(self, "multimetric_", False):
-            search = copy.copy(self)
-            search.refit = self._deciding_metric()
+        if not (self.refit and getattr(self, "multimetric_", False)):
+            return super().score(X, y, **params)
+        search = copy.copy(self)
+        search.refit = self._deciding_metric()
+        if callable(self.scorer_):
+            search.scorer_ = lambda *given, **keywords: named_by_text(
+                self.scorer_(*given, **keywords)
+            )
         return BaseSearchCV.score(search, X, y, **params)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -239,7 +248,10 @@ class ScheduledSearchCV(BaseSearchCV):
         initial = initial_candidates(
             estimator, space, self.initial_params, self._resource_name()
         )
-        return Problem(estimator, space, initial, data, scorer, objective)
+        problem = Problem(estimator, space, initial, data, scorer, objective)
+        check_scorer(problem)
+        check_refit(self.refit, self.scoring)
+        return problem
 
     def _find_journal(self, problem: Problem, folds: Folds, unseeded: bool) -> Journal:
         ingredients = {

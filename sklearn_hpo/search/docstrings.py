@@ -93,7 +93,8 @@ stop_reason_ : str
     "time_budget", "callback" or "interrupted".
 
 objective_ : str
-    The metric that steered the search: "score" if there is just one.
+    The metric that steered the search, as its columns name it: "score" unless
+    `scoring` gives a list or a dict.
 
 scorer_ : callable or dict
     The scorer, or one for each metric.

@@ -5,11 +5,14 @@ from collections import Counter
 
 from sklearn.exceptions import FitFailedWarning
 
-from sklearn_hpo.schedulers.records import FAILURES, Row, Status
+from sklearn_hpo.schedulers.records import FAILURES, Outcome, Row, Status
 
 # Candidates that may fail on the full resource, with none succeeding, before the search
 # gives up. More finds a small working region; fewer reports a plain mistake sooner.
 MAX_OPENING_FAILURES = 20
+# Rows at the start whose scoring must fail alike for an early warning. Fewer gives it
+# sooner, and more often where only some candidates cannot be scored.
+N_ALIKE = 5
 # Kinds of error that a message spells out.
 N_SHOWN = 3
 
@@ -56,7 +59,12 @@ def no_winner(rows: list[Row]) -> NoWinnerError:
 
 
 def _likely_cause(failed: list[Row]) -> str:
-    fits = [(fold, o.status) for row in failed for fold, o in row.outcomes.items()]
+    if all(row.status is Status.TIMEOUT for row in failed):
+        return "Raise fit_timeout."
+    # A subsample may work by missing the one bad row.
+    most = max(row.resource or 0 for row in failed)
+    full = (row for row in failed if (row.resource or 0) == most)
+    fits = [(fold, o.status) for row in full for fold, o in row.outcomes.items()]
     working = {fold for fold, status in fits if status is Status.COMPLETE}
     broken = {fold for fold, status in fits if status is Status.FAILED} - working
     if working and broken:
@@ -69,6 +77,28 @@ def _likely_cause(failed: list[Row]) -> str:
         "The estimator or the scorer is probably misconfigured. With "
         "error_score='raise', an exception can be debugged."
     )
+
+
+def warn_of_broken_scorer(first: list[Row]) -> None:
+    """Warn if the first rows were fitted, and their scoring raised the same error."""
+    outcomes = [outcome for row in first for outcome in row.outcomes.values()]
+    errors = {
+        last_line(o.error) if o.error and _scorer_raised(o) else None for o in outcomes
+    }
+    if len(errors) == 1 and None not in errors:
+        warnings.warn(
+            f"Scoring failed for each of the first {len(first)} {_noun(first)}. The "
+            "search goes on. If all would fail so, stop it and change scoring."
+            f"\n\n{errors.pop()}",
+            UserWarning,
+            stacklevel=8,
+        )
+
+
+def _scorer_raised(outcome: Outcome) -> bool:
+    scores = outcome.test_scores
+    values = scores.values() if isinstance(scores, dict) else [scores]
+    return outcome.score_time > 0 and None in values
 
 
 def warn_of_failures(rows: list[Row], metrics: list[str]) -> None:

@@ -34,6 +34,13 @@ def split(splitter: Any, X: Any, y: Any, params: dict[str, Any], seed: int) -> F
 
 def _rows(selection: Any) -> Rows:
     rows = np.asarray(selection)
-    return (
-        np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
-    )
+    if rows.dtype == bool:
+        return np.flatnonzero(rows)
+    numbers = rows.astype(np.intp, copy=False)
+    if rows.ndim != 1 or not np.array_equal(numbers, rows):
+        raise ValueError(
+            "cv must give pairs of row numbers or masks, and gave an array of shape "
+            f"{rows.shape} and type {rows.dtype}. Pass the positions of the training "
+            "and test rows, not the rows themselves."
+        )
+    return numbers

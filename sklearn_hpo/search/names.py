@@ -74,9 +74,12 @@ def _accepts(estimator: Any, name: str, value: Any) -> bool:
 
 
 def _doubts(estimator: Any, name: str) -> Iterator[str]:
-    """Yield a warning if an unlisted name is nearly a listed one."""
+    """Yield a warning if an unlisted name is a listed one, misspelt or misprefixed."""
+    params = estimator.get_params()
     path, bar, own = name.rpartition("__")
-    ends = (other.rpartition("__") for other in estimator.get_params())
+    while path and path not in params:  # such as a step's name, with no Pipeline
+        path, bar, _ = path.rpartition("__")
+    ends = (other.rpartition("__") for other in params)
     listed = [end for start, _, end in ends if start == path]
     for close in difflib.get_close_matches(own.lower(), listed, 1, TYPO_LIKENESS):
         yield (

@@ -84,11 +84,6 @@ def _floats_are_shares(estimator: Any, candidate: Candidate, name: str) -> bool:
     return any(getattr(one, "type", one) is RealNotInt for one in constraints)
 
 
-def default_candidates(estimator: Any, space: Space) -> Iterator[Candidate]:
-    """Yield each branch's candidate that is most like the estimator as it stands."""
-    return (own_settings(estimator, space, i, {}) for i in range(len(space.branches)))
-
-
 def initial_candidates(
     estimator: Any, space: Space, initial_params: Any, resource: str | None
 ) -> list[Candidate]:

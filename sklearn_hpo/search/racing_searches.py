@@ -37,7 +37,8 @@ n_iter : int or None, default=50
 n_initial_points : int or "auto", default="auto"
     How many candidates come before the model is asked: `initial_params`, the centre
     of the space, the estimator's own settings, then quasi-random ones. The first
-    `n_points` always do, since there are no results for them to go by.
+    `n_points` always do, since there are no results for them to go by. "auto" is the
+    number of dimensions plus 4, up to 10, and at least 2 for each dict of a list.
 
 racing : bool or "auto", default="auto"
     Whether to stop a candidate that is clearly worse after some of its folds. "auto"

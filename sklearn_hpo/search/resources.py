@@ -1,6 +1,9 @@
 """The three kinds of resource, and the range that "auto" picks for each."""
 
+import difflib
 import math
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -15,8 +18,9 @@ from sklearn_hpo.evaluation.subsampling import Rows, Subsampler
 from sklearn_hpo.evaluation.training import Epochs, Growing, Training
 from sklearn_hpo.search.folds import Folds
 from sklearn_hpo.search.names import check_resource_name, variants
-from sklearn_hpo.search.opening import default_candidates
+from sklearn_hpo.search.opening import own_settings
 from sklearn_hpo.search.problem import Problem
+from sklearn_hpo.space.dimensions import Categorical
 
 # The most by which "auto" divides the rows, and any other resource. More tries more
 # candidates, on fits that say less and are hardly cheaper.
@@ -120,11 +124,20 @@ def _value_of(name: str, problem: Problem) -> Any:
         raise ValueError(
             f"resource must be 'n_samples', 'epochs' or a parameter's name. {error}"
         ) from None
-    values = [
-        model.get_params().get(name)
+    models = [
+        model
         for branch in problem.space.branches
         for model in variants(problem.estimator, branch, [name])
     ]
+    values = [model.get_params().get(name) for model in models]
+    meant = difflib.get_close_matches(name, ["n_samples", "epochs"], 1, cutoff=0.85)
+    if meant and not any(name in model.get_params() for model in models):
+        warnings.warn(
+            f"resource={name!r} is passed on as a keyword that the estimator does not "
+            f"list, and may ignore. Did you mean {meant[0]!r}?",
+            UserWarning,
+            stacklevel=6,
+        )
     if any(isinstance(value, bool) for value in values):
         raise ValueError(
             f"resource={name!r} is a switch, not an amount. Name an integer parameter "
@@ -133,13 +146,25 @@ def _value_of(name: str, problem: Problem) -> Any:
     return values[0] if all(value == values[0] for value in values) else None
 
 
+def _learners(problem: Problem) -> Iterator[tuple[str, Any]]:
+    """Yield each model that may get the epochs, and its path: "step__" or ""."""
+    estimator, space = problem.estimator, problem.space
+    for index, branch in enumerate(space.branches):
+        params = own_settings(estimator, space, index, {}).params
+        if not fits_in_steps(estimator, params, problem.data.fit_params):
+            yield "", configure(estimator, params)
+            continue
+        last = estimator.steps[-1][0]
+        choices = branch.dimensions.get(last)
+        swaps = choices.values if isinstance(choices, Categorical) else []
+        for swap in [{last: choice} for choice in swaps] or [{}]:
+            yield f"{last}__", configure(estimator, {**params, **swap}).steps[-1][1]
+
+
 def _epochs(problem: Problem) -> int | None:
     """Check that the estimator learns by epochs, and return how many suit it."""
     limits = []
-    for candidate in default_candidates(problem.estimator, problem.space):
-        path, model = "", configure(problem.estimator, candidate.params)
-        if fits_in_steps(model, candidate.params, problem.data.fit_params):
-            path, model = f"{model.steps[-1][0]}__", model.steps[-1][1]
+    for path, model in _learners(problem):
         if not hasattr(model, "partial_fit"):
             raise ValueError(
                 f"resource='epochs' needs partial_fit, which this "

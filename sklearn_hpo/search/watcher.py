@@ -38,6 +38,8 @@ class Watcher:
             self._check_metrics(metric_names([row]))
         if not self._has_winner and row.resource == self._plan.max_resources:
             self._watch_opening(row)
+        if len(self.rows) == failures.N_ALIKE:
+            failures.warn_of_broken_scorer(self.rows)
         if self._progress is not None:
             self._progress.show(row)
         self._stop_requested |= self._callbacks.announce_row()

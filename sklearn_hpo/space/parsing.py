@@ -1,5 +1,6 @@
 """From the ways in which users spell a parameter's values to a dimension."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any
@@ -66,7 +67,7 @@ def _translate(foreign: Any) -> str:
 def _parse(spelling: Any) -> Dimension:
     refuse_other_libraries(spelling)
     if isinstance(spelling, Dimension):
-        return spelling
+        return copy.copy(spelling)  # without its caches: its list may have changed
     if hasattr(spelling, "rvs"):
         return _parse_distribution(spelling)
     if hasattr(spelling, "icdf"):

@@ -1,0 +1,70 @@
+"""Mistakes in `scoring` and `refit` that a search would show late, or never."""
+
+import inspect
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from sklearn.metrics import check_scoring, get_scorer_names
+
+from sklearn_hpo.search.problem import Problem
+from sklearn_hpo.sklearn_internals import MultimetricScorer, Scorer
+
+# How the names of scikit-learn's metrics end where lower is better.
+LOSSES = ("_error", "_loss", "_deviance")
+
+
+def check_scorer(problem: Problem) -> None:
+    """Refuse a metric in place of a scorer, and warn of a loss that is maximised."""
+    scorer = problem.scorer
+    if isinstance(scorer, MultimetricScorer):
+        scorer = scorer._scorers.get(problem.objective)
+    check_scoring(problem.estimator, scorer, allow_none=True)
+    if problem.data.y is not None and callable(scorer) and not _takes_three(scorer):
+        raise ValueError(
+            f"scoring is called as scorer(estimator, X, y), which {scorer!r} does not "
+            "take. For a metric(y_true, y_pred), write scoring=make_scorer(metric), "
+            "with greater_is_better=False if it is a loss."
+        )
+    if not (isinstance(scorer, Scorer) and _is_a_metric(scorer._score_func)):
+        return
+    name = getattr(scorer._score_func, "__name__", "")
+    if scorer._sign > 0 and name.endswith(LOSSES):
+        warnings.warn(
+            f"The search maximises {name}, and so looks for the worst model. Write "
+            f"make_scorer({name}, greater_is_better=False).",
+            UserWarning,
+            stacklevel=5,
+        )
+
+
+def check_refit(refit: Any, scoring: Any) -> None:
+    """Refuse a scorer as `refit`, and warn of a metric there that nothing computes."""
+    if _is_a_metric(refit):
+        raise ValueError(
+            "A callable refit takes cv_results_ alone, and returns the position of the "
+            f"winner. If {refit!r} is to judge the models, pass it as scoring."
+        )
+    is_other = isinstance(scoring, str | None) and refit != scoring
+    if is_other and isinstance(refit, str) and refit in get_scorer_names():
+        warnings.warn(
+            f"refit={refit!r} picks one of several metrics, and means no more than "
+            f"True with scoring={scoring!r}. To tune for it, write scoring={refit!r}.",
+            UserWarning,
+            stacklevel=5,
+        )
+
+
+def _is_a_metric(function: Any) -> bool:
+    """Tell scikit-learn's metrics and scorers from other callables."""
+    return str(getattr(function, "__module__", "")).startswith("sklearn.metrics")
+
+
+def _takes_three(scorer: Any) -> bool:
+    with suppress(ValueError):  # it has no signature to go by
+        signature = inspect.signature(scorer, follow_wrapped=False)
+        try:
+            signature.bind_partial("estimator", "X", "y")
+        except TypeError:
+            return False
+    return True
