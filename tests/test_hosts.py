@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from sklearn_hpo import TPESearchCV
-from tests.estimators import Formula, make_search
+from tests.estimators import Formula
 from tests.long_runs import (
     X,
     is_running,
@@ -119,11 +119,16 @@ def test_a_handler_that_is_set_during_a_search_stays_and_can_chain():
     def set_handler(a):
         if not replaced:
             replaced.append(signal.signal(signal.SIGINT, chaining))
+        elif a == 1:
+            signal.raise_signal(signal.SIGINT)
         return a
 
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        make_search(TPESearchCV, Formula(set_handler), {"a": [0, 1]}).fit(X)
+        search = TPESearchCV(Formula(set_handler), {"a": [0, 1, 2]}, racing=False)
+        with pytest.raises(KeyboardInterrupt):
+            search.fit(X)
+        assert search.cv_results_["params"] == [{"a": 0}]
         assert signal.getsignal(signal.SIGINT) is chaining
         with pytest.raises(KeyboardInterrupt):
             signal.raise_signal(signal.SIGINT)

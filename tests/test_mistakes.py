@@ -1,11 +1,14 @@
 """Common mistakes, which are to be named before much time is spent on them."""
 
+from functools import wraps
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.linear_model import Perceptron, SGDClassifier
 from sklearn.metrics import accuracy_score, f1_score, make_scorer, zero_one_loss
 from sklearn.model_selection import KFold
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -34,6 +37,16 @@ def tree():
 
 def own_metric(y_true, y_pred):
     return np.mean(y_true == y_pred)
+
+
+@wraps(zero_one_loss)
+def wrapped_scorer(model, X, y):
+    return -zero_one_loss(y, model.predict(X))
+
+
+@wraps(zero_one_loss)
+def wrapped_metric(y_true, y_pred):
+    return -zero_one_loss(y_true, y_pred)
 
 
 @every_search
@@ -85,6 +98,9 @@ def test_warned_of_early(kind, tree, options, advice, most_fits):
         {"scoring": {"a": "accuracy", "b": make_scorer(zero_one_loss)}, "refit": "a"},
         {"scoring": "accuracy", "refit": "accuracy"},
         {"scoring": make_scorer(accuracy_score), "refit": "accuracy"},
+        {"refit": "accuracy"},
+        {"scoring": wrapped_scorer},
+        {"scoring": make_scorer(wrapped_metric)},
         {"scoring": lambda *given: given[0].score(*given[1:])},
         {"cv": [(np.arange(0.0, 150, 2), np.arange(1.0, 150, 2))]},
     ],
@@ -111,6 +127,22 @@ def test_a_name_that_lightgbm_would_ignore_gets_a_warning(space, resource, meant
         search.fit(X, y)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_prefix_that_another_library_may_read_passes():
+    model = Formula(lambda epochs, fit__epochs: fit__epochs, epochs=1)
+    search = make_search(TPESearchCV, model, {"fit__epochs": [2, 3]})
+    assert search.fit(ROWS).best_score_ == 3
+
+
+def test_a_mask_of_objects_is_a_mask(tree):
+    odd = np.arange(len(y)) % 2 == 1
+    scores = [
+        make_search(TPESearchCV, tree, DEPTHS, cv=[masks]).fit(X, y).best_score_
+        for masks in [(odd, ~odd), (odd.astype(object), (~odd).astype(object))]
+    ]
+    assert scores[0] == scores[1] < 1
+
+
 @pytest.mark.parametrize("kind", BRACKET_SEARCHES)
 def test_one_bad_row_is_not_blamed_on_the_splits(kind):
     target = np.where(np.arange(len(y)) == 5, np.nan, y)
@@ -122,7 +154,7 @@ def test_one_bad_row_is_not_blamed_on_the_splits(kind):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_epochs_go_by_every_model_of_a_list(order):
-    models = [SGDClassifier(max_iter=3), Perceptron(max_iter=9)][::order]
+    models = [SGDClassifier(max_iter=3), Perceptron(max_iter=9), GaussianNB()][::order]
     pipeline = Pipeline([("model", SGDClassifier())])
     search = HyperbandSearchCV(pipeline, {"model": models}, resource="epochs")
     assert search.fit(X, y).max_resources_ == 3

@@ -417,3 +417,34 @@ def test_ctrl_c_keeps_a_new_winner_that_came_before_the_replay_ended(tmp_path):
     with ctrl_c_expected():
         search.set_params(initial_params=[{"x": 0.3}, {"x": 0.31}]).fit(X, y)
     assert search.best_params_ == {"x": 0.3}
+
+
+@every_class
+def test_a_checkpointed_search_outlives_a_second_fit_that_is_refused(kind, tmp_path):
+    search = probe_search(kind, checkpoint=tmp_path).fit(X, y)
+    expected = table(search)
+    with pytest.raises(ValueError, match="n_jobs"):
+        search.set_params(n_jobs=0).fit(X, y)
+    assert table(search) == expected
+
+
+def test_an_error_brings_back_no_table_that_lacks_the_new_rows(tmp_path):
+    search = probe_search(TPESearchCV, tmp_path, warm_start=True, racing=False)
+    search.set_params(n_iter=2, error_score="raise").fit(X, y)
+    set_trap(tmp_path, "raise", nth=20)
+    with pytest.raises(ValueError, match="trapped"):
+        search.set_params(n_iter=9).fit(X, y)
+    assert not hasattr(search, "cv_results_")
+
+
+@pytest.mark.filterwarnings("error:Scoring failed for each of the first")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+def test_a_mended_scorer_is_not_warned_of_again(tmp_path):
+    def scorer(model, X, y):
+        return float(Path(model.folder, "needed").read_text()) * model.x
+
+    search = probe_search(TPESearchCV, tmp_path, checkpoint=tmp_path, scoring=scorer)
+    with pytest.raises(UserWarning, match="FileNotFoundError"):
+        search.fit(X, y)
+    (tmp_path / "needed").write_text("2")
+    assert search.fit(X, y).best_score_ > 0

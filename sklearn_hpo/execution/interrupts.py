@@ -24,27 +24,35 @@ class _Gate:
                 raise
 
 
-def _handler() -> Any:
-    """Return the SIGINT handler, or None in a thread that it never interrupts."""
-    if threading.current_thread() is threading.main_thread():
-        return signal.getsignal(signal.SIGINT)
-    return None
+# The main thread's, the innermost last. Another's handler may stand in front of them.
+_gates: list[_Gate] = []
+
+
+def _in_main_thread() -> bool:
+    """Tell whether this is the one thread that a signal interrupts."""
+    return threading.current_thread() is threading.main_thread()
+
+
+def _gate() -> _Gate | None:
+    return _gates[-1] if _gates and _in_main_thread() else None
 
 
 @contextmanager
 def hold_interrupts() -> Iterator[None]:
     """Put Ctrl-C off until the next `interruptible` block, or the end of this one."""
-    handler = _handler()
-    if not callable(handler) or (isinstance(handler, _Gate) and not handler.is_open):
+    handler, outer = signal.getsignal(signal.SIGINT), _gate()
+    if not (_in_main_thread() and callable(handler)) or (outer and not outer.is_open):
         yield
         return
     gate = _Gate(handler)
     signal.signal(signal.SIGINT, gate)
+    _gates.append(gate)
     try:
         yield
     finally:
+        _gates.pop()
         gate.is_open = True  # a handler that was set meanwhile stays, and may call it
-        if _handler() is gate:
+        if signal.getsignal(signal.SIGINT) is gate:
             signal.signal(signal.SIGINT, handler)
     if gate.interrupted:
         raise KeyboardInterrupt
@@ -56,8 +64,7 @@ def interruptible() -> Iterator[None]:
 
     scikit-learn's MLPs do, and return a half-trained model.
     """
-    gate = _handler()
-    if not isinstance(gate, _Gate):
+    if (gate := _gate()) is None:
         yield
         return
     was_open, gate.is_open = gate.is_open, True
@@ -71,6 +78,5 @@ def interruptible() -> Iterator[None]:
 
 def raise_if_interrupted() -> None:
     """Raise the `KeyboardInterrupt` that is being held, if there is one."""
-    gate = _handler()
-    if isinstance(gate, _Gate) and gate.interrupted:
+    if (gate := _gate()) and gate.interrupted:
         raise KeyboardInterrupt

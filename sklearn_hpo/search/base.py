@@ -277,21 +277,21 @@ class ScheduledSearchCV(BaseSearchCV):
     def _replacing_results(self, journal: Journal, plan: Plan) -> Iterator[Attributes]:
         """Clear the last fit's attributes, and yield them if this fit continues it.
 
-        An error that leaves nothing in their place puts them back.
+        An error that comes before a new complete row puts them back.
         """
         earlier = {name: value for name, value in vars(self).items() if name[-1] == "_"}
         previous = getattr(self, "_journal", journal)
         goes_on = self.warm_start and previous.fingerprint == journal.fingerprint
+        n_known = len(plan.completed_in(journal))
         for name in earlier:
             delattr(self, name)
         self._journal = journal
         try:
             yield earlier if goes_on else {}
         except Exception:
-            if goes_on and not hasattr(self, "cv_results_"):
-                self.__dict__.update(earlier)
-            elif not (hasattr(self, "cv_results_") or plan.completed_in(journal)):
-                self.__dict__.update(earlier, _journal=previous)
+            has_news = len(plan.completed_in(journal)) > n_known
+            if not (has_news or hasattr(self, "cv_results_")):
+                self.__dict__.update(earlier, _journal=journal if goes_on else previous)
             raise
 
     def _evaluator(self, problem: Problem, plan: Plan) -> Evaluator:
@@ -328,7 +328,8 @@ class ScheduledSearchCV(BaseSearchCV):
                 progress(type(self).__name__, self.verbose, plan.n_rows, budget) as bar,
                 pool as workers,
             ):
-                watcher = Watcher(plan, self._check_metrics, bar, callbacks)
+                is_fresh = not self._journal.outcomes
+                watcher = Watcher(plan, self._check_metrics, bar, callbacks, is_fresh)
                 reason = Loop(
                     plan.scheduler,
                     self._journal,

@@ -34,6 +34,8 @@ def split(splitter: Any, X: Any, y: Any, params: dict[str, Any], seed: int) -> F
 
 def _rows(selection: Any) -> Rows:
     rows = np.asarray(selection)
+    if rows.dtype == object:
+        rows = np.array(rows.tolist())
     if rows.dtype == bool:
         return np.flatnonzero(rows)
     numbers = rows.astype(np.intp, copy=False)

@@ -5,7 +5,7 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn import metrics
 
 from sklearn_hpo.search.problem import Problem
 from sklearn_hpo.sklearn_internals import MultimetricScorer, Scorer
@@ -19,16 +19,16 @@ def check_scorer(problem: Problem) -> None:
     scorer = problem.scorer
     if isinstance(scorer, MultimetricScorer):
         scorer = scorer._scorers.get(problem.objective)
-    check_scoring(problem.estimator, scorer, allow_none=True)
-    if problem.data.y is not None and callable(scorer) and not _takes_three(scorer):
+    gets_y = problem.data.y is not None and callable(scorer)
+    if _is_a_metric(scorer) or (gets_y and not _takes_three(scorer)):
         raise ValueError(
-            f"scoring is called as scorer(estimator, X, y), which {scorer!r} does not "
-            "take. For a metric(y_true, y_pred), write scoring=make_scorer(metric), "
-            "with greater_is_better=False if it is a loss."
+            f"scoring is called as scorer(estimator, X, y), and {scorer!r} takes other "
+            "arguments. For a metric(y_true, y_pred), write make_scorer(metric), with "
+            "greater_is_better=False if it is a loss."
         )
     if not (isinstance(scorer, Scorer) and _is_a_metric(scorer._score_func)):
         return
-    name = getattr(scorer._score_func, "__name__", "")
+    name = scorer._score_func.__name__
     if scorer._sign > 0 and name.endswith(LOSSES):
         warnings.warn(
             f"The search maximises {name}, and so looks for the worst model. Write "
@@ -40,13 +40,15 @@ def check_scorer(problem: Problem) -> None:
 
 def check_refit(refit: Any, scoring: Any) -> None:
     """Refuse a scorer as `refit`, and warn of a metric there that nothing computes."""
-    if _is_a_metric(refit):
+    if isinstance(refit, Scorer) or _is_a_metric(refit):
         raise ValueError(
             "A callable refit takes cv_results_ alone, and returns the position of the "
             f"winner. If {refit!r} is to judge the models, pass it as scoring."
         )
-    is_other = isinstance(scoring, str | None) and refit != scoring
-    if is_other and isinstance(refit, str) and refit in get_scorer_names():
+    if not (isinstance(refit, str) and isinstance(scoring, str | None)):
+        return
+    scored = ("accuracy", "r2") if scoring is None else (scoring,)
+    if refit not in scored and refit in metrics.get_scorer_names():
         warnings.warn(
             f"refit={refit!r} picks one of several metrics, and means no more than "
             f"True with scoring={scoring!r}. To tune for it, write scoring={refit!r}.",
@@ -56,8 +58,9 @@ def check_refit(refit: Any, scoring: Any) -> None:
 
 
 def _is_a_metric(function: Any) -> bool:
-    """Tell scikit-learn's metrics and scorers from other callables."""
-    return str(getattr(function, "__module__", "")).startswith("sklearn.metrics")
+    """Tell scikit-learn's metrics from other callables, their wrappers included."""
+    name = getattr(function, "__name__", None)
+    return isinstance(name, str) and vars(metrics).get(name) is function
 
 
 def _takes_three(scorer: Any) -> bool:

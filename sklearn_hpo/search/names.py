@@ -77,8 +77,10 @@ def _doubts(estimator: Any, name: str) -> Iterator[str]:
     """Yield a warning if an unlisted name is a listed one, misspelt or misprefixed."""
     params = estimator.get_params()
     path, bar, own = name.rpartition("__")
-    while path and path not in params:  # such as a step's name, with no Pipeline
-        path, bar, _ = path.rpartition("__")
+    parent = path.rpartition("__")[0]
+    library = type(params.get(parent, estimator)).__module__.partition(".")[0]
+    if library in ("lightgbm", "xgboost"):  # which have no parts for a prefix to name
+        path, bar = parent, "__" * bool(parent)
     ends = (other.rpartition("__") for other in params)
     listed = [end for start, _, end in ends if start == path]
     for close in difflib.get_close_matches(own.lower(), listed, 1, TYPO_LIKENESS):

@@ -158,7 +158,11 @@ def _learners(problem: Problem) -> Iterator[tuple[str, Any]]:
         choices = branch.dimensions.get(last)
         swaps = choices.values if isinstance(choices, Categorical) else []
         for swap in [{last: choice} for choice in swaps] or [{}]:
-            yield f"{last}__", configure(estimator, {**params, **swap}).steps[-1][1]
+            try:
+                pipeline = configure(estimator, {**params, **swap})
+            except ValueError:  # it lacks a tuned parameter, and so will get no epochs
+                continue
+            yield f"{last}__", pipeline.steps[-1][1]
 
 
 def _epochs(problem: Problem) -> int | None:
@@ -178,4 +182,4 @@ def _epochs(problem: Problem) -> int | None:
         )
         limits.append(getattr(model, "max_iter", None))
     known = [int(limit) for limit in limits if isinstance(limit, Integral)]
-    return min(*known, MAX_AUTO_EPOCHS) if len(known) == len(limits) else None
+    return min(*known, MAX_AUTO_EPOCHS) if known else None

@@ -19,6 +19,7 @@ class Watcher:
         check_metrics: Callable[[list[str] | None], None],
         progress: Progress | None,
         callbacks: Callbacks,
+        is_fresh: bool,
     ) -> None:
         #: The rows seen so far.
         self.rows: list[Row] = []
@@ -27,6 +28,8 @@ class Watcher:
         self._check_metrics = check_metrics
         self._progress = progress
         self._callbacks = callbacks
+        #: Whether the first rows are this run's. A replayed error may since be mended.
+        self._is_fresh = is_fresh
         self._opening_failures: list[Row] = []
         self._has_winner = False
         self._stop_requested = False
@@ -38,7 +41,7 @@ class Watcher:
             self._check_metrics(metric_names([row]))
         if not self._has_winner and row.resource == self._plan.max_resources:
             self._watch_opening(row)
-        if len(self.rows) == failures.N_ALIKE:
+        if self._is_fresh and len(self.rows) == failures.N_ALIKE:
             failures.warn_of_broken_scorer(self.rows)
         if self._progress is not None:
             self._progress.show(row)

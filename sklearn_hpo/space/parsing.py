@@ -1,6 +1,5 @@
 """From the ways in which users spell a parameter's values to a dimension."""
 
-import copy
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any
@@ -66,8 +65,10 @@ def _translate(foreign: Any) -> str:
 
 def _parse(spelling: Any) -> Dimension:
     refuse_other_libraries(spelling)
+    if type(spelling) is Categorical:  # its list may have changed since it was read
+        return Categorical(spelling.choices)
     if isinstance(spelling, Dimension):
-        return copy.copy(spelling)  # without its caches: its list may have changed
+        return spelling
     if hasattr(spelling, "rvs"):
         return _parse_distribution(spelling)
     if hasattr(spelling, "icdf"):
