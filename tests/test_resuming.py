@@ -448,3 +448,16 @@ def test_a_mended_scorer_is_not_warned_of_again(tmp_path):
         search.fit(X, y)
     (tmp_path / "needed").write_text("2")
     assert search.fit(X, y).best_score_ > 0
+
+
+@every_class
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+def test_a_search_saved_with_skops_goes_on(kind, tmp_path):
+    skops = pytest.importorskip("skops.io")
+    set_trap(tmp_path, "raise", x=0.5)
+    search = probe_search(kind, tmp_path, warm_start=True).fit(X, y)
+    saved, n_fits = skops.dumps(search), len(fits(tmp_path))
+    loaded = skops.loads(saved, trusted=skops.get_untrusted_types(data=saved))
+    assert table(loaded) == table(search)
+    assert table(loaded.fit(X, y)) == table(search)
+    assert len(fits(tmp_path)) == n_fits

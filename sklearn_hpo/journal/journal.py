@@ -1,12 +1,17 @@
 """The outcomes of finished fits, from which a search is resumed by running it again."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import Any
 
 from sklearn_hpo.schedulers.records import Fit, Outcome, Status
 
 #: A fit, as its setting, fold and resource: what it is, not when it was proposed.
 Key = tuple[str, int, int | None]
+
+# All of an outcome that follows its status.
+_measurements = attrgetter(*(one.name for one in fields(Outcome)[1:]))
 
 
 def key_of(fit: Fit) -> Key:
@@ -23,6 +28,17 @@ class Journal:
     seed: int
     split_seed: int
     outcomes: dict[Key, Outcome] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Spell the outcomes as plain tuples, which skops can store too."""
+        outcomes = self.outcomes.items()
+        records = [(key, o.status.value, *_measurements(o)) for key, o in outcomes]
+        return {**vars(self), "outcomes": records}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        records = state["outcomes"]
+        outcomes = {key: Outcome(Status(word), *rest) for key, word, *rest in records}
+        self.__dict__.update(state, outcomes=outcomes)
 
     def complete_settings(
         self, n_folds: int, resource: int | None

@@ -89,6 +89,19 @@ class ScheduledSearchCV(BaseSearchCV):
         "random_state": ["random_state"],
     }
 
+    # For editors and type checkers, which do not see through `_store`.
+    param_distributions: Any
+    racing: bool | str
+    objective: str | None
+    initial_params: Any
+    n_points: int
+    time_budget: float | None
+    fit_timeout: float | None
+    checkpoint: Any
+    warm_start: bool
+    random_state: Any
+
+    best_params_: dict[str, Any]
     _journal: Journal
 
     def _store(self, arguments: dict[str, Any]) -> None:

@@ -86,6 +86,12 @@ class BracketSearchCV(ScheduledSearchCV):
         "n_cycles": [COUNT, None],
     }
 
+    resource: str
+    min_resources: int | str
+    max_resources: int | str
+    factor: int
+    n_cycles: int | None
+
     def __init__(
         self,
         estimator: Any,

@@ -59,6 +59,10 @@ class RacingSearchCV(ScheduledSearchCV):
         "patience": [COUNT, None],
     }
 
+    n_iter: int | None
+    n_initial_points: int | str
+    patience: int | None
+
     def __init__(
         self,
         estimator: Any,
@@ -127,7 +131,7 @@ class RacingSearchCV(ScheduledSearchCV):
         )
 
     def _n_initial(self, space: Space) -> int:
-        if self.n_initial_points != "auto":
+        if not isinstance(self.n_initial_points, str):
             return self.n_initial_points
         by_dimensions = min(space.n_dims + EXTRA_INITIAL, MAX_INITIAL)
         return max(by_dimensions, INITIAL_PER_BRANCH * len(space.branches))
@@ -170,6 +174,8 @@ class BayesSearchCV(RacingSearchCV):
         **RacingSearchCV._parameter_constraints,
         "acquisition": [StrOptions(set(ACQUISITIONS))],
     }
+
+    acquisition: str
 
     def __init__(
         self,
