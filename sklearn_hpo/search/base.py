@@ -10,8 +10,8 @@ import numbers
 import os
 import time
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, Self
 
@@ -36,11 +36,15 @@ from sklearn_hpo.journal.checkpoint import (
     open_checkpoint,
 )
 from sklearn_hpo.journal.journal import Journal
-from sklearn_hpo.schedulers.records import Outcome, Row, Status, StopReason
+from sklearn_hpo.schedulers.records import Row, Status, StopReason
 from sklearn_hpo.search import failures, results
 from sklearn_hpo.search.budget import TimeBudget
 from sklearn_hpo.search.callbacks import Callbacks
-from sklearn_hpo.search.earlier_runs import forget_lost_cause, with_earlier_rows
+from sklearn_hpo.search.earlier_runs import (
+    LastFit,
+    forget_lost_cause,
+    with_earlier_rows,
+)
 from sklearn_hpo.search.folds import Folds, is_unseeded, split
 from sklearn_hpo.search.loop import Loop
 from sklearn_hpo.search.mistakes import check_refit, check_scorer
@@ -63,9 +67,6 @@ from sklearn_hpo.space.space import Space
 
 COUNT = Interval(numbers.Integral, 1, None, closed="left")
 SECONDS = Interval(numbers.Real, 0, None, closed="right")
-
-#: Fitted attributes, by name.
-Attributes = dict[str, Any]
 
 
 class ScheduledSearchCV(BaseSearchCV):
@@ -160,12 +161,11 @@ class ScheduledSearchCV(BaseSearchCV):
                 if self.verbose and checkpoint is not None:
                     n_fits = len(journal.outcomes)
                     print(f"Checkpoint {checkpoint.path}: {n_fits} fits to reuse.")
-                with (
-                    hold_interrupts(),  # so that Ctrl-C cannot lose the results
-                    self._replacing_results(journal, plan) as earlier,
-                ):
+                last_fit = LastFit(self, journal, plan)
+                # Ctrl-C is held, so that it cannot lose the results.
+                with hold_interrupts(), last_fit.replaced():
                     rows, reason = self._search(
-                        problem, plan, checkpoint, callbacks, start, earlier
+                        problem, plan, checkpoint, callbacks, start, last_fit
                     )
                     self._conclude(problem, plan, rows, reason)
             if self.verbose:
@@ -286,27 +286,6 @@ class ScheduledSearchCV(BaseSearchCV):
             return nullcontext()
         return open_checkpoint(self.checkpoint, journal)
 
-    @contextmanager
-    def _replacing_results(self, journal: Journal, plan: Plan) -> Iterator[Attributes]:
-        """Clear the last fit's attributes, and yield them if this fit continues it.
-
-        An error that comes before a new complete row puts them back.
-        """
-        earlier = {name: value for name, value in vars(self).items() if name[-1] == "_"}
-        previous = getattr(self, "_journal", journal)
-        goes_on = self.warm_start and previous.fingerprint == journal.fingerprint
-        n_known = len(plan.completed_in(journal))
-        for name in earlier:
-            delattr(self, name)
-        self._journal = journal
-        try:
-            yield earlier if goes_on else {}
-        except Exception:
-            has_news = len(plan.completed_in(journal)) > n_known
-            if not (has_news or hasattr(self, "cv_results_")):
-                self.__dict__.update(earlier, _journal=journal if goes_on else previous)
-            raise
-
     def _evaluator(self, problem: Problem, plan: Plan) -> Evaluator:
         return Evaluator(
             Trainer(problem.estimator, plan.training, problem.space),
@@ -326,12 +305,11 @@ class ScheduledSearchCV(BaseSearchCV):
         checkpoint: Checkpoint | None,
         callbacks: Callbacks,
         start: float,
-        earlier: Attributes,
+        last_fit: LastFit,
     ) -> tuple[list[Row], StopReason]:
         """Run the loop. If it is broken off, set the results that it has so far."""
         evaluator = self._evaluator(problem, plan)
         pool = open_pool(evaluator, self.n_jobs, self.fit_timeout)
-        known = plan.completed_in(self._journal)
         budget = TimeBudget(
             start, self.time_budget, len(plan.folds), plan.max_resources
         )
@@ -355,7 +333,7 @@ class ScheduledSearchCV(BaseSearchCV):
                     on_row=watcher,
                 ).run(workers)
         except (KeyboardInterrupt, CheckpointWriteError):
-            self._salvage(problem, plan, known, earlier)
+            self._salvage(problem, plan, last_fit)
             raise
         # How far the workers are ahead of a callback's stop depends on n_jobs.
         by_callback = reason is StopReason.CALLBACK
@@ -363,25 +341,16 @@ class ScheduledSearchCV(BaseSearchCV):
         for row in rows:
             failures.raise_deferred(row)
         if by_callback or reason is StopReason.TIME_BUDGET:
-            rows = with_earlier_rows(rows, known, problem.space, plan)
+            rows = with_earlier_rows(rows, last_fit.complete, problem.space, plan)
         return rows, reason
 
-    def _salvage(
-        self,
-        problem: Problem,
-        plan: Plan,
-        known: dict[str, list[Outcome]],
-        earlier: Attributes,
-    ) -> None:
-        """Set the results of a broken-off loop, which began with `known` settings."""
+    def _salvage(self, problem: Problem, plan: Plan, last_fit: LastFit) -> None:
+        """Set the results of a loop that was broken off."""
         rows = plan.scheduler.cut_short()
-        n_earlier = (
-            len(earlier["cv_results_"]["params"]) if "cv_results_" in earlier else 0
-        )
-        has_news = len(plan.completed_in(self._journal)) > len(known)
-        if len(rows) < n_earlier and not has_news:  # still replaying
-            self.__dict__.update(earlier, stop_reason_=StopReason.INTERRUPTED.value)
-        elif rows := with_earlier_rows(rows, known, problem.space, plan):
+        if last_fit.is_ahead_of(rows):
+            last_fit.restore()
+            self.stop_reason_ = StopReason.INTERRUPTED.value
+        elif rows := with_earlier_rows(rows, last_fit.complete, problem.space, plan):
             self._set_results(problem, plan, rows, StopReason.INTERRUPTED)
             self._set_winner(rows)
 

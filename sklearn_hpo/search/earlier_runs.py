@@ -1,14 +1,56 @@
-"""What the end of an earlier run means for this one, where a replay alone misleads."""
+"""What earlier runs mean for this one, beyond the fits that it replays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
+from typing import Any
 
 from sklearn_hpo.journal.journal import Journal, key_of
 from sklearn_hpo.schedulers.records import FAILURES, Outcome, Row, Status
 from sklearn_hpo.search.failures import MAX_OPENING_FAILURES
 from sklearn_hpo.search.problem import Plan
 from sklearn_hpo.space.space import Space
+
+
+class LastFit:
+    """A search's fitted attributes, which a run on `journal` is to replace."""
+
+    def __init__(self, search: Any, journal: Journal, plan: Plan) -> None:
+        #: The settings that the journal has complete rows of, before this run.
+        self.complete = plan.completed_in(journal)
+        self._search, self._journal, self._plan = search, journal, plan
+        self._attributes = {n: v for n, v in vars(search).items() if n.endswith("_")}
+        own = getattr(search, "_journal", journal)
+        self._goes_on = search.warm_start and own.fingerprint == journal.fingerprint
+        self._own_journal = journal if self._goes_on else own
+
+    @contextmanager
+    def replaced(self) -> Iterator[None]:
+        """Clear the attributes. An error before a new complete row puts them back."""
+        for name in self._attributes:
+            delattr(self._search, name)
+        self._search._journal = self._journal
+        try:
+            yield
+        except Exception:
+            if not (hasattr(self._search, "cv_results_") or self._is_outdated()):
+                self.restore()
+            raise
+
+    def is_ahead_of(self, rows: list[Row]) -> bool:
+        """Tell whether a run with these rows is still replaying this fit."""
+        if not self._goes_on or "cv_results_" not in self._attributes:
+            return False
+        n_rows = len(self._attributes["cv_results_"]["params"])
+        return len(rows) < n_rows and not self._is_outdated()
+
+    def restore(self) -> None:
+        """Give the search its attributes back, and the journal that goes with them."""
+        vars(self._search).update(self._attributes, _journal=self._own_journal)
+
+    def _is_outdated(self) -> bool:
+        return len(self._plan.completed_in(self._journal)) > len(self.complete)
 
 
 def with_earlier_rows(
