@@ -6,21 +6,17 @@ The file has no name and travels as a descriptor, so no kill can leave it behind
 import mmap
 import os
 import pickle
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from multiprocessing.reduction import recv_handle, send_handle
 from typing import IO, Any
 
 import cloudpickle
 import numpy as np
 
+from sklearn_hpo.execution.descriptors import receive_descriptor, send_descriptor
 from sklearn_hpo.execution.interrupts import interruptible
 from sklearn_hpo.execution.joblib_internals import backing_memmap
-
-if sys.platform == "win32":
-    import msvcrt
 
 ALIGNMENT = 64
 
@@ -85,30 +81,17 @@ class SharedFile:
 
     def send(self, connection: Any, pid: int) -> None:
         """Pass the file to a process that calls `receive`."""
-        handle = self._file.fileno()
-        if sys.platform == "win32":
-            handle = msvcrt.get_osfhandle(handle)
-        send_handle(connection, handle, pid)
-        _block_again(connection)
+        send_descriptor(connection, self._file.fileno(), pid)
         connection.send(self._spans)
 
 
 def receive(connection: Any) -> Any:
     """Return the shared object. Its arrays share memory until they are written to."""
-    descriptor = recv_handle(connection)
-    _block_again(connection)
-    if sys.platform == "win32":
-        descriptor = msvcrt.open_osfhandle(descriptor, os.O_RDONLY)
+    descriptor = receive_descriptor(connection)
     with open(descriptor, "rb"):
         view = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
     stream, *buffers = (view[start:end] for start, end in connection.recv())
     return pickle.loads(stream, buffers=buffers)
-
-
-def _block_again(connection: Any) -> None:
-    """Undo what passing a descriptor does after `socket.setdefaulttimeout`."""
-    if sys.platform != "win32":
-        os.set_blocking(connection.fileno(), True)
 
 
 @contextmanager
