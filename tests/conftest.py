@@ -1,6 +1,10 @@
-"""Make every property test draw the same examples each time, with no time limit."""
+"""Have property tests draw the same examples each time, and plots open no window."""
+
+import os
 
 from hypothesis import HealthCheck, settings
+
+os.environ["MPLBACKEND"] = "agg"
 
 settings.register_profile(
     "seeded",

@@ -73,7 +73,7 @@ def _spring(folder, x):
         faulthandler.disable()
         ctypes.string_at(0)
     elif action == "kill":
-        signal.raise_signal(signal.SIGKILL)
+        psutil.Process().kill()
     elif action == "fork and die":  # the child keeps the worker's pipe open
         if (pid := os.fork()) == 0:
             time.sleep(10 * PATIENCE)

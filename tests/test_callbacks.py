@@ -112,8 +112,9 @@ def test_a_propagated_callback_hears_the_refit_begin_once(kind):
 
 
 @every_search
-def test_scikit_learns_progress_bar_reaches_its_end(kind, capsys):
+def test_scikit_learns_progress_bar_reaches_its_end(kind, capsys, monkeypatch):
     pytest.importorskip("rich")
+    monkeypatch.setenv("COLUMNS", "120")
     search = logistic_search(kind, LogisticRegression())
     search.set_callbacks(callback.ProgressBar()).fit(*load_iris(return_X_y=True))
     shown = capsys.readouterr().out

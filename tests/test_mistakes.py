@@ -24,9 +24,9 @@ DEPTHS = {"max_depth": Integer(1, 30)}
 class Counted(DecisionTreeClassifier):
     n_fits = 0
 
-    def fit(self, X, y):
+    def fit(self, X, y, check_input=True):
         Counted.n_fits += 1
-        return super().fit(X, y)
+        return super().fit(X, y, check_input=check_input)
 
 
 @pytest.fixture

@@ -140,9 +140,10 @@ def test_workers_are_reused_until_a_module_is_edited(tmp_path, monkeypatch):
     assert len({on_a_worker(lambda _: os.getpid()).value for _ in range(3)}) <= 2
     path.write_text("def answer(_): return 22")
     assert on_a_worker(importlib.reload(module).answer).value == 22
-    path.write_text("def answer(_): return 333")
-    os.utime(path, (0, 0))
-    assert on_a_worker(importlib.reload(module).answer).value == 333
+    if os.name == "posix":  # which also keeps the time at which a file was moved
+        path.write_text("def answer(_): return 333")
+        os.utime(path, (0, 0))
+        assert on_a_worker(importlib.reload(module).answer).value == 333
 
 
 def test_a_worker_killed_at_the_end_is_replaced_before_the_next_search():

@@ -31,9 +31,8 @@ from tests.long_runs import (
     y,
 )
 
-pytestmark = posix_only
 
-
+@posix_only
 @pytest.mark.parametrize(
     ("kind", "crash", "hang"),
     list(
@@ -91,6 +90,7 @@ def test_a_crash_or_a_hang_marks_its_candidate_alone(kind, crash, hang, tmp_path
     assert "timeout" not in statuses(search, 0.9)
 
 
+@posix_only
 def test_a_crash_spares_the_fits_beside_it(tmp_path):
     set_trap(tmp_path, "segfault", x=0.8)
     search = probe_search(TPESearchCV, tmp_path, n_jobs=2)
