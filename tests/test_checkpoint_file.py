@@ -1,18 +1,25 @@
 """The journal on disk: cut, damaged, newer, full, locked, and of version 1."""
 
+import importlib
 import json
+import logging
 import math
 import shutil
 import signal
+import sys
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from joblib import parallel_config
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Ridge
 
 from sklearn_hpo import HyperbandSearchCV, Real, TPESearchCV
+from sklearn_hpo.journal import libraries
 from sklearn_hpo.journal.checkpoint import open_checkpoint
 from sklearn_hpo.journal.journal import Journal
 from sklearn_hpo.schedulers.records import Outcome, Status
@@ -200,3 +207,45 @@ def test_a_version_1_journal_still_resumes(suffix, tmp_path, monkeypatch):
         1.0: "timeout",
     }
     assert search.best_score_ == pytest.approx(-0.05)
+
+
+def list_libraries_in(monkeypatch, folders):
+    monkeypatch.setattr(libraries, "_listed_folders", lambda: tuple(folders))
+    monkeypatch.setattr(libraries, "_folders", cache(libraries._folders.__wrapped__))
+
+
+def test_a_standard_library_that_is_listed_by_a_link_is_one(tmp_path, monkeypatch):
+    def scorer(model, X, y):
+        logging.getLogger("scorer").debug("scoring")
+        return model.score(X, y)
+
+    packages = [one for one in libraries._listed_folders() if "-packages" in one]
+    list_libraries_in(monkeypatch, packages)
+    search = TPESearchCV(Ridge(), {"alpha": [1, 2]}, checkpoint=tmp_path)
+    with libraries.told_as_formerly():
+        expected = search.fit(X, y).cv_results_
+    (former,) = tmp_path.iterdir()
+    for _ in range(2):  # the times show that no fit is run again
+        np.testing.assert_equal(search.fit(X, y).cv_results_, expected)
+    assert not former.exists()
+    best = search.best_score_
+    assert search.set_params(scoring=scorer).fit(X, y).best_score_ == best
+
+
+def test_a_project_inside_its_environment_is_no_library(tmp_path, monkeypatch):
+    (tmp_path / "inside_the_prefix.py").write_text(
+        "SCALE = 1\ndef scorer(model, X, y): return SCALE"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("inside_the_prefix")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    list_libraries_in(monkeypatch, [*libraries._listed_folders(), sys.prefix])
+    options = {"checkpoint": tmp_path / "journal", "scoring": module.scorer}
+    search = probe_search(TPESearchCV, tmp_path, **options)
+    with libraries.told_as_formerly():
+        search.fit(X, y)
+    n_fits = len(fits(tmp_path))
+    assert (search.fit(X, y).best_score_, len(fits(tmp_path))) == (1, n_fits)
+    module.SCALE = 2
+    assert search.fit(X, y).best_score_ == 2

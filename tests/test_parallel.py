@@ -8,13 +8,14 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from joblib import Parallel, delayed, parallel_config
 from sklearn.model_selection import cross_val_score
 from threadpoolctl import threadpool_info
 
 from sklearn_hpo import HyperbandSearchCV, TPESearchCV
-from sklearn_hpo.execution import processes
+from sklearn_hpo.execution import processes, shared_file
 from sklearn_hpo.execution.choice import open_pool
 from sklearn_hpo.execution.pool import Raised
 from tests.long_runs import Probe, X, every_class, logged, probe_search, table, y
@@ -201,3 +202,13 @@ def test_a_search_runs_inside_a_parallel_cross_validation(fit_timeout, tmp_path)
     search.set_params(n_jobs=n_jobs, fit_timeout=fit_timeout, checkpoint=tmp_path)
     scores = cross_val_score(search, X, y, cv=2, n_jobs=2, error_score="raise")
     np.testing.assert_array_equal(scores, expected)
+
+
+def test_a_worker_that_dies_as_it_is_handed_the_data_is_replaced(monkeypatch):
+    def as_on_macos(connection, descriptor, pid):
+        monkeypatch.undo()
+        psutil.Process(pid).kill()
+        raise RuntimeError("did not receive acknowledgement of fd")
+
+    monkeypatch.setattr(shared_file, "send_descriptor", as_on_macos)
+    assert on_a_worker(abs, -1).value == 1

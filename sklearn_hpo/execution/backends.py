@@ -2,7 +2,7 @@
 
 import queue
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from joblib import Parallel
@@ -10,6 +10,8 @@ from joblib import Parallel
 from sklearn_hpo.execution.interrupts import interruptible
 from sklearn_hpo.execution.joblib_internals import BatchedCalls, backend_of
 from sklearn_hpo.execution.pool import Function, Result, attempt
+
+POLL_SECONDS = 0.1
 
 
 class BackendPool:
@@ -31,8 +33,7 @@ class BackendPool:
         )
 
     def collect(self) -> list[tuple[Hashable, Result]]:
-        with interruptible():
-            key, out = self._done.get()
+        key, out = self._next_done()
         self.n_idle += 1
         future = self._futures.pop(key)
         if self._backend.supports_retrieve_callback:
@@ -40,6 +41,11 @@ class BackendPool:
         else:
             (result,) = self._backend.retrieve_result(future)
         return [(key, result)]
+
+    def _next_done(self) -> tuple[Hashable, Any]:
+        while True:  # on Windows, Ctrl-C does not break into a wait with no end
+            with interruptible(), suppress(queue.Empty):
+                return self._done.get(timeout=POLL_SECONDS)
 
     def drain(self) -> None:
         """Wait for the tasks that turned out needless: a thread cannot be stopped."""

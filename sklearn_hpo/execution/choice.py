@@ -1,6 +1,7 @@
 """Pick the pool that joblib's active backend and `n_jobs` call for."""
 
 import multiprocessing
+import sys
 from contextlib import AbstractContextManager, nullcontext
 
 from joblib import Parallel
@@ -10,6 +11,9 @@ from sklearn_hpo.execution.backends import backend_pool
 from sklearn_hpo.execution.inline import InlinePool
 from sklearn_hpo.execution.pool import Function, Pool
 from sklearn_hpo.execution.processes import process_pool
+
+# One call can wait for no more pipes than about this. joblib has the same limit.
+MAX_WINDOWS_WORKERS = 61
 
 
 def open_pool(
@@ -46,7 +50,7 @@ def open_pool(
         return backend_pool(function, parallel, n_workers)
     return process_pool(
         function,
-        n_workers,
+        min(n_workers, MAX_WINDOWS_WORKERS) if sys.platform == "win32" else n_workers,
         environment=internals.worker_environment(backend, n_workers),
         nested_backend=backend.get_nested_backend()[0],
         folder=internals.temp_folder(parallel),

@@ -105,12 +105,14 @@ class ProcessPool:
         recruits = [_take_worker(self._environment) for _ in range(n_missing)]
         self._busy.update(dict.fromkeys(recruits))
         for worker in recruits:
-            worker.hire(self._job, self._function)
+            # Writing to one that is still starting can block, on Windows for ever.
+            if not worker.is_new:
+                worker.hire(self._job, self._function)
         deadline = min((a.deadline for a in self._busy.values() if a), default=math.inf)
         results = self._listen(deadline)
         for worker, assignment in list(self._busy.items()):
             overdue = assignment and assignment.deadline <= time.monotonic()
-            if assignment and overdue and not worker.connection.poll():
+            if assignment and overdue and not wait([worker.connection], 0):
                 del self._busy[worker]
                 _kill_all([worker])
                 results.append((assignment.key, TimedOut(self._timeout)))
@@ -164,6 +166,9 @@ class ProcessPool:
         except (EOFError, OSError):
             return self._bury(worker)
         message = pickle.loads(content)
+        if message is Signal.BORN:
+            worker.hire(self._job, self._function)
+            return None
         if assignment is not None and message is Signal.STARTED:
             assignment.deadline = time.monotonic() + self._timeout
             return None

@@ -37,6 +37,7 @@ IDLE_SECONDS = 300
 class Signal(Enum):
     """Messages with no content."""
 
+    BORN = auto()  # from the worker: its imports are done, and it reads its pipe
     READY = auto()  # from the worker: the function is loaded
     STARTED = auto()  # from the worker: the task is unpickled, and its clock runs
     RELEASE = auto()  # to the worker: forget the function
@@ -70,7 +71,7 @@ class Worker:
     def hire(self, job: Job, function: SharedFile) -> None:
         """Have the worker load a function. It answers with READY or the error."""
         self.send(job)
-        with suppress(OSError):
+        with suppress(OSError, RuntimeError):  # macOS has that for a dead worker
             function.send(self.connection, self.process.pid)
 
     def send(self, message: Any) -> None:
@@ -121,6 +122,7 @@ def _serve(connection: Any, lifeline: Any) -> None:
     gc.freeze()  # so that collections pass over the imports
     born = time.time()
     with suppress(EOFError, ConnectionError):
+        connection.send(Signal.BORN)
         while connection.poll(IDLE_SECONDS) and not _edited_since(born):
             _run_job(connection)
             gc.collect()

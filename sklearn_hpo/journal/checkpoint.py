@@ -117,10 +117,7 @@ class Checkpoint:
                 f"{header['version']}, and this release reads up to {VERSION}. "
                 "Upgrade sklearn_hpo."
             )
-        if header["fingerprint"] not in (
-            self.path.stem,
-            *earlier_names(self.path.stem),
-        ):
+        if header["fingerprint"] not in (self.path.stem, *_earlier_names(journal)):
             raise ValueError(
                 f"The checkpoint {self.path} holds another search's journal. "
                 f"Rename it to {header['fingerprint']}.jsonl, or move it away."
@@ -145,7 +142,7 @@ def open_checkpoint(directory: Any, journal: Journal) -> Iterator[Checkpoint]:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{journal.fingerprint}.jsonl"
     if not path.exists():
-        _take_over_earlier(path)
+        _take_over_earlier(path, journal)
     with path.open("a+b", buffering=0) as file:
         register_after_fork(file, type(file).close)  # a copy would hold the lock
         try:
@@ -164,14 +161,21 @@ def open_checkpoint(directory: Any, journal: Journal) -> Iterator[Checkpoint]:
             portalocker.unlock(file)
 
 
-def _take_over_earlier(path: Path) -> None:
+def _earlier_names(journal: Journal) -> list[str]:
+    names = earlier_names(str(journal.fingerprint))
+    if (former := journal.former_fingerprint) is not None:
+        names += [former, *earlier_names(former)]
+    return names
+
+
+def _take_over_earlier(path: Path, journal: Journal) -> None:
     """Give an earlier release's journal today's name, or warn of one that is close."""
-    names = earlier_names(path.stem)
-    for name in names:
+    for name in _earlier_names(journal):
         with suppress(FileNotFoundError):
             path.with_stem(name).rename(path)
             return
-    if names and any(path.parent.glob(f"{names[-1]}-*.jsonl")):
+    stem, has_suffix, _ = path.stem.partition("-")
+    if has_suffix and any(path.parent.glob(f"{stem}-*.jsonl")):
         warnings.warn(
             f"The search starts afresh, though {path.parent} has a journal of nearly "
             "the same one. What differs is read indirectly, such as a value in a "

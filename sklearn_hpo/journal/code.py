@@ -1,63 +1,15 @@
-"""Tell a library's code from the user's, and find what the user's code refers to."""
+"""Find what the user's code refers to, from its instructions."""
 
 import dis
-import hashlib
-import site
-import sys
-import sysconfig
 from collections import deque
 from collections.abc import Iterator
-from functools import cache
 from itertools import pairwise
-from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple
 
 _NAME_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD", "LOAD_FAST")
 _GROWING_METHODS = ("append", "add", "extend")
 _TALLY_TYPES = (int, float, list, set, dict, deque)
-
-
-@cache
-def _library_folders() -> tuple[str, ...]:
-    paths = sysconfig.get_paths()
-    folders = [paths[key] for key in ("stdlib", "platstdlib", "purelib", "platlib")]
-    return (*folders, *site.getsitepackages(), site.getusersitepackages())
-
-
-def is_library(module_name: str | None) -> bool:
-    """Tell whether a module is installed or built in, rather than the user's own."""
-    if module_name is None or module_name in ("__main__", "__mp_main__"):
-        return False
-    package = module_name.partition(".")[0]
-    if package in sys.builtin_module_names or package in ("sklearn", "sklearn_hpo"):
-        return True
-    file = getattr(sys.modules.get(package), "__file__", None) or getattr(
-        sys.modules.get(module_name), "__file__", None
-    )
-    return file is not None and file.startswith(_library_folders())
-
-
-def library_release(module_name: str) -> tuple[str, str, str]:
-    """Return what tells one release of a library's module from another.
-
-    A hash of the module's file is part of that, since the library may be a package of
-    the user's that was edited and installed again under the same version.
-    """
-    package = module_name.partition(".")[0]
-    if package == "sklearn_hpo" or package in sys.stdlib_module_names:
-        return package, "", ""
-    version = str(getattr(sys.modules.get(package), "__version__", ""))
-    file = getattr(sys.modules.get(module_name), "__file__", None) or ""
-    return package, version, _loaded_file_hash(file) if file.endswith(".py") else ""
-
-
-def file_hash(path: str) -> str:
-    """Return the hash of a file's bytes."""
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
-
-
-_loaded_file_hash = cache(file_hash)
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -17,6 +17,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from sklearn_hpo.journal import code
+from sklearn_hpo.journal.libraries import file_hash, is_library, library_release
 from sklearn_hpo.journal.suffix import InSuffix, Since
 
 _CONTAINERS = {list, tuple, dict, ModuleType}
@@ -90,7 +91,7 @@ def _reduced_parts(obj: Any) -> list[Any]:
     reduced = reducer(obj) if reducer else obj.__reduce_ex__(4)
     if isinstance(reduced, str):  # a global, such as a built-in or a cached function
         module = getattr(obj, "__module__", None)
-        release = code.is_library(module) and code.library_release(str(module))
+        release = is_library(module) and library_release(str(module))
         return [reduced, release, getattr(obj, "__wrapped__", None)]
     maker, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
     if type(state) is dict and all(type(name) is str for name in state):
@@ -107,8 +108,8 @@ def _attributes(attributes: Any) -> dict[str, Any]:
 
 
 def _class_parts(cls: type) -> list[Any]:
-    if code.is_library(cls.__module__) and "<locals>" not in cls.__qualname__:
-        return [cls.__module__, cls.__qualname__, code.library_release(cls.__module__)]
+    if is_library(cls.__module__) and "<locals>" not in cls.__qualname__:
+        return [cls.__module__, cls.__qualname__, library_release(cls.__module__)]
     changed: set[str] = set()
     tallies: set[str] = set()
     instances_own: set[str] = set()
@@ -136,14 +137,14 @@ def _sift(
 
 def _function_parts(function: FunctionType) -> list[Any]:
     body, home = function.__code__, function.__globals__.get("__name__")
-    in_library = code.is_library(home)
+    in_library = is_library(home)
     if (
         in_library
-        and code.is_library(function.__module__)
+        and is_library(function.__module__)
         and "<" not in function.__qualname__
     ):
         module = function.__module__
-        return [module, function.__qualname__, code.library_release(module)]
+        return [module, function.__qualname__, library_release(module)]
     if home == "functools" and hasattr(function, "registry"):  # a `singledispatch`
         return ["singledispatch", vars(function)["registry"]]
     variables = {}
@@ -202,15 +203,15 @@ def _open_modules(
     return variables | named, [
         InSuffix(member)
         for name, module in modules.items()
-        if not code.is_library(module.__name__) and name in code.handed_on(body)
+        if not is_library(module.__name__) and name in code.handed_on(body)
         for member in parts_of(module)
     ]
 
 
 def _module_parts(module: ModuleType, names: list[str]) -> list[Any]:
     """Return a library's release, or those of `names` that a user's module has."""
-    if code.is_library(module.__name__):
-        return [module.__name__, code.library_release(module.__name__)]
+    if is_library(module.__name__):
+        return [module.__name__, library_release(module.__name__)]
     members = vars(module)
     known = [name for name in sorted(names) if name in members and name[:2] != "__"]
     return [(name, _imported(members[name])) for name in known]
@@ -232,5 +233,5 @@ def _source_of(module_name: str, package: str | None) -> str | None:
     with suppress(ImportError, ValueError, AttributeError):
         spec = importlib.util.find_spec(module_name, package)
         if spec is not None and spec.has_location and spec.origin:
-            return code.file_hash(spec.origin)
+            return file_hash(spec.origin)
     return None

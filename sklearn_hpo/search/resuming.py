@@ -3,12 +3,14 @@
 import copy
 import math
 import warnings
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from sklearn_hpo.journal import libraries
 from sklearn_hpo.journal.fingerprint import FingerprintError, fingerprint
 from sklearn_hpo.journal.journal import Journal
 
@@ -48,21 +50,19 @@ def find_journal(
     """
     seed, split_seed = draw_seeds(random_state)
     fixed_seed = None if random_state is None else seed
+    parts = {**ingredients, "random_state": fixed_seed}
     try:
-        name = fingerprint(
-            {**ingredients, "random_state": fixed_seed},
-            math.inf if must_resume else MAX_UNASKED_OBJECTS,
-        )
+        name = fingerprint(parts, math.inf if must_resume else MAX_UNASKED_OBJECTS)
     except FingerprintError:
         if must_resume:
             raise
         name = None
+    former = _former_fingerprint(parts) if must_resume else None
     if previous is not None:
         if previous.fingerprint == name:
             # A copy, so that shallow copies of a search do not write to one journal.
-            return Journal(
-                name, previous.seed, previous.split_seed, dict(previous.outcomes)
-            )
+            outcomes = dict(previous.outcomes)
+            return Journal(name, previous.seed, previous.split_seed, outcomes, former)
         cause = (
             "the last fit ran without it, on inputs too intricate to fingerprint"
             if previous.fingerprint is None
@@ -74,4 +74,11 @@ def find_journal(
             UserWarning,
             stacklevel=5,
         )
-    return Journal(name, seed, split_seed)
+    return Journal(name, seed, split_seed, former_fingerprint=former)
+
+
+def _former_fingerprint(parts: dict[str, Any]) -> str | None:
+    if libraries.were_told_otherwise():
+        with libraries.told_as_formerly(), suppress(FingerprintError):
+            return fingerprint(parts)
+    return None
