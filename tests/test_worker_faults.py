@@ -1,10 +1,13 @@
 """Fits that hang or kill their worker, and what a search leaves behind."""
 
+import errno
 import multiprocessing
 import os
 import signal
 import sys
+import warnings
 from collections import Counter
+from pathlib import Path
 
 import psutil
 import pytest
@@ -13,6 +16,8 @@ from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 
 from sklearn_hpo import HyperbandSearchCV, TPESearchCV
+from sklearn_hpo.execution import processes, shared_file
+from sklearn_hpo.execution.choice import open_pool
 from tests.estimators import RACING_SEARCHES, SEARCHES
 from tests.long_runs import (
     PATIENCE,
@@ -21,6 +26,7 @@ from tests.long_runs import (
     fits,
     is_running,
     logged,
+    output_of,
     posix_only,
     probe_search,
     script,
@@ -114,6 +120,93 @@ def test_a_dead_workers_child_neither_hides_its_death_nor_lives_on(tmp_path):
     assert table(search) == table(probe_search(TPESearchCV).fit(X, y))
     (child,) = tmp_path.glob("child *")
     wait_until(lambda: not is_running(int(child.name.split()[1])))
+
+
+class Fragile:
+    """A scorer that kills each process which loads it once a trap has sprung."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, model, X, y):
+        return model.score(X, y)
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+        if Path(self.folder, "sprung").exists():
+            psutil.Process().kill()
+
+
+def test_a_search_that_can_start_no_worker_keeps_its_results(tmp_path, monkeypatch):
+    monkeypatch.setattr(processes, "MAX_FAILED_STARTS", 1)
+    set_trap(tmp_path, "kill", nth=7)
+    options = {"scoring": Fragile(tmp_path), "fit_timeout": PATIENCE}
+    search = probe_search(TPESearchCV, tmp_path, **options)
+    with pytest.raises(RuntimeError, match="keep dying"):
+        search.fit(X, y)
+    assert search.cv_results_["n_splits_evaluated"].sum() == 6
+    assert search.stop_reason_ == "interrupted"
+
+
+def test_a_pool_goes_on_with_the_workers_that_did_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(processes, "MAX_FAILED_STARTS", 1)
+    fragile = Fragile(tmp_path)
+    with open_pool(lambda _: fragile and os.getpid(), 2, None) as pool:
+
+        def run_a_task():
+            pool.submit("key", None)
+            while not (results := pool.collect()):
+                pass
+            return results[0][1].value
+
+        while pool.n_idle < 2:
+            pool.collect()
+        (tmp_path / "sprung").touch()
+        psutil.Process(victim := run_a_task()).kill()
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            wait_until(lambda: pool.collect() or caught)
+        assert "goes on with 1" in str(caught[0].message)
+        assert run_a_task() != victim
+
+
+def test_a_worker_that_cannot_be_sent_the_data_is_replaced(monkeypatch):
+    def refuse_once(*_):
+        monkeypatch.undo()
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr(shared_file, "send_descriptor", refuse_once)
+    search = probe_search(TPESearchCV, fit_timeout=PATIENCE).fit(X, y)
+    assert table(search) == table(probe_search(TPESearchCV).fit(X, y))
+
+
+def test_a_worker_that_is_still_starting_is_kept_for_the_next_search(monkeypatch):
+    starting = processes.Worker({})
+    monkeypatch.setattr(processes, "_take_worker", lambda _: starting)
+    monkeypatch.setattr(processes.ProcessPool, "_listen", lambda *_: [])
+    with open_pool(abs, 1, PATIENCE) as pool:
+        pool.collect()
+    assert starting in processes._spares(os.getpid())
+    assert starting.process.is_alive()
+
+
+@posix_only
+def test_a_broken_stdout_fails_no_fit(tmp_path):
+    source = """
+        import os, sys
+        from sklearn_hpo import TPESearchCV
+        from tests.long_runs import X, probe_search, y
+
+        def scorer(model, X, y):
+            print("scoring")
+            return model.score(X, y)
+
+        reading, writing = os.pipe()
+        os.dup2(writing, 1)
+        os.close(reading)
+        search = probe_search(TPESearchCV, scoring=scorer, fit_timeout=1000).fit(X, y)
+        assert set(search.cv_results_["status"]) == {"complete", "pruned"}
+    """
+    output_of(tmp_path, source, PYTHONUNBUFFERED="")
 
 
 def test_error_score_raise_raises_a_timeout(tmp_path):

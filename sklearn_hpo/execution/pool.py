@@ -36,6 +36,10 @@ class Crashed:
 Result = Returned | Raised | TimedOut | Crashed
 
 
+class NoWorkerError(RuntimeError):
+    """The pool has no worker left, and cannot start one."""
+
+
 class Pool(Protocol):
     """Workers that have each been given the function once."""
 

@@ -6,6 +6,7 @@ import pickle
 import sys
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +17,14 @@ from multiprocessing.util import Finalize, is_exiting
 from typing import Any
 
 from sklearn_hpo.execution.interrupts import hold_interrupts, interruptible
-from sklearn_hpo.execution.pool import Crashed, Function, Raised, Result, TimedOut
+from sklearn_hpo.execution.pool import (
+    Crashed,
+    Function,
+    NoWorkerError,
+    Raised,
+    Result,
+    TimedOut,
+)
 from sklearn_hpo.execution.shared_file import SharedFile, share
 from sklearn_hpo.execution.worker import Job, Signal, Worker
 
@@ -101,10 +109,9 @@ class ProcessPool:
     def collect(self) -> list[tuple[Hashable, Result]]:
         if is_exiting() and threading.current_thread().daemon:
             raise SystemExit  # or the interpreter would wait for the whole search
-        n_missing = self._n_workers - len(self._idle) - len(self._busy)
-        recruits = [_take_worker(self._environment) for _ in range(n_missing)]
-        self._busy.update(dict.fromkeys(recruits))
-        for worker in recruits:
+        for _ in range(self._n_workers - len(self._idle) - len(self._busy)):
+            worker = _take_worker(self._environment)
+            self._busy[worker] = None
             # Writing to one that is still starting can block, on Windows for ever.
             if not worker.is_new:
                 worker.hire(self._job, self._function)
@@ -123,7 +130,7 @@ class ProcessPool:
     def drain(self) -> None:
         """Give the busy workers a moment to become idle."""
         deadline = time.monotonic() + GRACE_SECONDS
-        while self._busy and time.monotonic() < deadline:
+        while any(w.was_hired for w in self._busy) and time.monotonic() < deadline:
             self._listen(deadline)
 
     def close(self, keep_idle: bool) -> None:
@@ -131,10 +138,12 @@ class ProcessPool:
         if not keep_idle:
             _kill_all([*self._busy, *self._idle])
             return
-        _kill_all(self._busy)
+        occupied = [worker for worker in self._busy if worker.was_hired]
+        _kill_all(occupied)
         spares = _spares(os.getpid())
         with suppress(OSError):  # for want of a spare, no search must lose its results
-            spares.extend(Worker(self._environment) for _ in self._busy)
+            spares.extend(Worker(self._environment) for _ in occupied)
+        spares.extend(worker for worker in self._busy if not worker.was_hired)
         for worker in self._idle:
             worker.send(Signal.RELEASE)
             spares.append(worker)
@@ -179,8 +188,8 @@ class ProcessPool:
             raise message.exception
         del self._busy[worker]
         self._idle.append(worker)
-        worker.is_new = False
-        self._n_failed_starts = 0
+        if worker.is_new:
+            worker.is_new, self._n_failed_starts = False, 0
         return None if assignment is None else (assignment.key, message)
 
     def _bury(self, worker: Worker) -> tuple[Hashable, Result] | None:
@@ -193,15 +202,26 @@ class ProcessPool:
         if assignment is None:
             self._n_failed_starts += worker.is_new
             if self._n_failed_starts >= MAX_FAILED_STARTS * self._n_workers:
-                raise RuntimeError(
-                    f"Worker processes keep dying before their first fit ({cause}). "
-                    "Lower n_jobs if memory is short."
-                )
+                self._stop_recruiting(cause)
         elif assignment.is_retry:
             return assignment.key, Crashed(cause)
         else:
             self._retries.append(_Assignment(assignment.key, assignment.task, True))
         return None
+
+    def _stop_recruiting(self, cause: str) -> None:
+        """Go on with the workers that have started, if there are any."""
+        problem = (
+            f"Worker processes keep dying before their first fit ({cause}). "
+            "Lower n_jobs if memory is short."
+        )
+        n_started = sum(not worker.is_new for worker in (*self._idle, *self._busy))
+        if not n_started:
+            raise NoWorkerError(problem)
+        self._n_workers, self._n_failed_starts = n_started, 0
+        warnings.warn(
+            f"{problem} The search goes on with {n_started}.", UserWarning, stacklevel=2
+        )
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import os
 import pickle
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import cloudpickle
@@ -103,6 +103,8 @@ def share(obj: Any, folder: str) -> Iterator[SharedFile]:
             with interruptible():
                 shared = SharedFile(obj, file)
         except OSError as error:
+            with suppress(OSError):  # closing tries to write the rest, and fails anew
+                file.close()
             error.add_note(
                 f"The search could not write its data to {folder} for the workers. "
                 "Set JOBLIB_TEMP_FOLDER to a folder with more room."

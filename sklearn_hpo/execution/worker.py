@@ -60,6 +60,8 @@ class Worker:
         self.environment = environment
         #: Whether it has yet to load its first job.
         self.is_new = True
+        #: Whether it has been sent a job. Until then any search can use it.
+        self.was_hired = False
         self.connection, theirs = multiprocessing.Pipe()
         self._lifeline = Lifeline()
         self.process = LokyProcess(
@@ -70,9 +72,12 @@ class Worker:
 
     def hire(self, job: Job, function: SharedFile) -> None:
         """Have the worker load a function. It answers with READY or the error."""
+        self.was_hired = True
         self.send(job)
-        with suppress(OSError, RuntimeError):  # macOS has that for a dead worker
+        try:
             function.send(self.connection, self.process.pid)
+        except (OSError, RuntimeError):  # macOS has the latter for a dead worker
+            self.kill()  # if it lives, it would wait for the rest for ever
 
     def send(self, message: Any) -> None:
         """Send a message. If the worker has died, the next read finds that out."""
@@ -164,6 +169,7 @@ def _run_task(connection: Any, function: Function) -> bool:
             return False
         connection.send(Signal.STARTED)
         result = attempt(function, result.value)
-    sys.stdout.flush()
+    with suppress(AttributeError, OSError, ValueError):  # not the fit's fault
+        sys.stdout.flush()
     connection.send_bytes(pickled(result))
     return True

@@ -30,6 +30,7 @@ from sklearn_hpo.evaluation.scoring import (
 from sklearn_hpo.evaluation.trainer import Trainer, refit
 from sklearn_hpo.execution.choice import open_pool
 from sklearn_hpo.execution.interrupts import hold_interrupts, interruptible
+from sklearn_hpo.execution.pool import NoWorkerError
 from sklearn_hpo.journal.checkpoint import (
     Checkpoint,
     CheckpointWriteError,
@@ -332,7 +333,7 @@ class ScheduledSearchCV(BaseSearchCV):
                     max_resources=plan.max_resources,
                     on_row=watcher,
                 ).run(workers)
-        except (KeyboardInterrupt, CheckpointWriteError):
+        except (KeyboardInterrupt, CheckpointWriteError, NoWorkerError):
             self._salvage(problem, plan, last_fit)
             raise
         # How far the workers are ahead of a callback's stop depends on n_jobs.
