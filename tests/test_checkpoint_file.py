@@ -228,6 +228,8 @@ def test_a_standard_library_that_is_listed_by_a_link_is_one(tmp_path, monkeypatc
     for _ in range(2):  # the times show that no fit is run again
         np.testing.assert_equal(search.fit(X, y).cv_results_, expected)
     assert not former.exists()
+    monkeypatch.setattr(libraries, "were_told_otherwise", lambda: False)
+    np.testing.assert_equal(search.fit(X, y).cv_results_, expected)
     best = search.best_score_
     assert search.set_params(scoring=scorer).fit(X, y).best_score_ == best
 

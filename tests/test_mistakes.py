@@ -73,6 +73,15 @@ def test_refused_before_any_fit(kind, tree, options, advice):
     ("options", "advice", "most_fits"),
     [
         ({"scoring": make_scorer(zero_one_loss)}, "greater_is_better=False", 0),
+        (
+            {
+                "scoring": {"a": "accuracy", "b": make_scorer(zero_one_loss)},
+                "objective": "a",
+                "refit": "b",
+            },
+            "greater_is_better=False",
+            0,
+        ),
         ({"refit": "f1_macro"}, "write scoring='f1_macro'", 0),
         ({"scoring": "f1"}, "(?s)first 5.*Target is multiclass", 25),
         (

@@ -169,6 +169,13 @@ def test_initial_params_that_find_no_room_are_a_warning(kind):
         search_formula(kind, lambda a: a, UNIT, 5, initial_params=initial)
 
 
+@every_search
+def test_dicts_that_find_no_room_are_a_warning(kind):
+    dicts = [{"a": Real(n, n + 0.5)} for n in range(8)]
+    with pytest.warns(UserWarning, match="3 of the 8 dicts.*Raise n_(iter|cyc)"):
+        search_formula(kind, lambda a: a, dicts, 5)
+
+
 @racing_searches
 def test_initial_params_that_patience_cuts_off_are_a_warning(kind):
     initial = [{"a": n / 10} for n in range(5)]

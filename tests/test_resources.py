@@ -46,7 +46,18 @@ def test_max_resources_is_cut_to_the_training_rows():
 def test_data_too_small_for_two_rungs_still_gets_a_search():
     search = HyperbandSearchCV(RowSpy(Log()), {"a": Real(0, 1)}, racing=False)
     search.fit(numbered(40), np.arange(40) % 2)
-    assert list(search.cv_results_["status"]) == ["complete"] * 10
+    assert list(search.cv_results_["status"]) == ["complete"] * 15
+
+
+@pytest.mark.parametrize(
+    ("options", "n_candidates"),
+    [({}, 15), ({"factor": 2}, 16), ({"min_resources": 30}, 5)],
+)
+def test_two_rungs_that_auto_picked_are_repeated(options, n_candidates):
+    search = HyperbandSearchCV(RowSpy(Log()), {"a": Real(0, 1)}, **options)
+    search.fit(numbered(130), np.arange(130) % 2)
+    assert len(search.n_resources_) == 2
+    assert len(set(search.cv_results_["candidate"])) == n_candidates
 
 
 @pytest.mark.parametrize(("own", "least"), [(1, 1), (9, 1), (100, 3), (1000, 37)])

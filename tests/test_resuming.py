@@ -461,3 +461,12 @@ def test_a_search_saved_with_skops_goes_on(kind, tmp_path):
     assert table(loaded) == table(search)
     assert table(loaded.fit(X, y)) == table(search)
     assert len(fits(tmp_path)) == n_fits
+
+
+@every_class
+@pytest.mark.filterwarnings("error")
+def test_an_earlier_winner_that_is_passed_by_is_named(kind):
+    search = probe_search(kind, initial_params={"x": 0.3}, warm_start=True).fit(X, y)
+    lengthen(search).fit(X, y)
+    with pytest.warns(UserWarning, match=r"initial_params=\[\{'x': 0\.3\}\]"):
+        search.set_params(initial_params=None).fit(X, y)

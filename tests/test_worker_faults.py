@@ -39,6 +39,7 @@ from tests.long_runs import (
 
 
 @posix_only
+@pytest.mark.filterwarnings("ignore:An earlier run scored")
 @pytest.mark.parametrize(
     ("kind", "crash", "hang"),
     list(

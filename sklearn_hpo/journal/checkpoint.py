@@ -1,6 +1,6 @@
-"""A journal on disk: one JSON object a line, only ever appended to.
+"""A journal on disk: one JSON object a line, to which fits are only ever appended.
 
-docs/long-runs.md specifies the format. Every later release must read what this one
+docs/journal.md specifies the format. Every later release must read what this one
 writes, so a change to it takes a new VERSION and a tested migration.
 """
 
@@ -9,7 +9,7 @@ import math
 import os
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.util import register_after_fork
 from pathlib import Path
@@ -24,6 +24,10 @@ from sklearn_hpo.schedulers.records import Outcome, Status
 FORMAT = "sklearn_hpo journal"
 VERSION = 1
 
+#: Finds what releases up to 0.2.4 called a journal, where they told libraries apart
+#: otherwise. That may take a pass over the data.
+Names = Callable[[], list[str]]
+
 
 class CheckpointWriteError(OSError):
     """The disk took no more."""
@@ -36,14 +40,14 @@ class Checkpoint:
         self._file = file
         self.path = path
 
-    def adopt(self, journal: Journal) -> None:
+    def adopt(self, journal: Journal, former_names: Names) -> None:
         """Give `journal` the file's content, and the file the fits that it lacks."""
         seeds, unwritten = (journal.seed, journal.split_seed), journal.outcomes
         self._file.seek(0)
         content = self._file.read()
         *lines, torn = content.split(b"\n")
         if lines:
-            records = self._read(lines, journal)
+            records = self._read(lines, journal, former_names)
             written = {key for key, _ in records}
             # Under other seeds, the folds and the subsamples are other ones.
             same = seeds == (journal.seed, journal.split_seed)
@@ -53,8 +57,9 @@ class Checkpoint:
             journal.outcomes = _standing(records) | unwritten
         elif not (b'{"format"'.startswith(torn) or torn.startswith(b'{"format"')):
             raise self._damaged(1)
+        self._file.seek(len(content) - len(torn))
         if torn:
-            self._file.truncate(len(content) - len(torn))
+            self._file.truncate()
         if not lines:
             self._write(
                 {
@@ -87,8 +92,11 @@ class Checkpoint:
             }
         )
 
-    def _write(self, record: dict[str, Any]) -> None:
-        line = json.dumps({**record, "crc": _crc(record)}).encode() + b"\n"
+    def _write(self, record: dict[str, Any], width: int = 0) -> None:
+        """Write a line. Given a `width`, it takes the place of one that long."""
+        separators = (",", ":") if width else None  # which leave room for any checksum
+        text = json.dumps({**record, "crc": _crc(record)}, separators=separators)
+        line = text.ljust(width).encode() + b"\n"
         try:
             while line:
                 line = line[self._file.write(line) :]
@@ -99,7 +107,9 @@ class Checkpoint:
                 "fits recorded so far are safe: make room, then fit again to resume.",
             ) from error
 
-    def _read(self, lines: list[bytes], journal: Journal) -> list[tuple[Key, Outcome]]:
+    def _read(
+        self, lines: list[bytes], journal: Journal, former_names: Names
+    ) -> list[tuple[Key, Outcome]]:
         """Give `journal` the header's seeds, and return the fits in their order."""
         number, records = 1, []
         try:
@@ -117,11 +127,16 @@ class Checkpoint:
                 f"{header['version']}, and this release reads up to {VERSION}. "
                 "Upgrade sklearn_hpo."
             )
-        if header["fingerprint"] not in (self.path.stem, *_earlier_names(journal)):
-            raise ValueError(
-                f"The checkpoint {self.path} holds another search's journal. "
-                f"Rename it to {header['fingerprint']}.jsonl, or move it away."
-            )
+        names = [self.path.stem, *earlier_names(self.path.stem)]
+        if header["fingerprint"] not in names:
+            if header["fingerprint"] not in former_names():
+                raise ValueError(
+                    f"The checkpoint {self.path} holds another search's journal. "
+                    f"Rename it to {header['fingerprint']}.jsonl, or move it away."
+                )
+            # A former name hangs on more than today's, and may not be found again.
+            self._file.seek(0)
+            self._write({**header, "fingerprint": names[-1]}, len(lines[0]))
         journal.seed, journal.split_seed = header["seed"], header["split_seed"]
         return records
 
@@ -134,7 +149,9 @@ class Checkpoint:
 
 
 @contextmanager
-def open_checkpoint(directory: Any, journal: Journal) -> Iterator[Checkpoint]:
+def open_checkpoint(
+    directory: Any, journal: Journal, former_names: Names = list
+) -> Iterator[Checkpoint]:
     """Lock the journal's file in `directory`, and bring the two in step."""
     folder = Path(directory).expanduser()
     if folder.is_file():
@@ -142,8 +159,9 @@ def open_checkpoint(directory: Any, journal: Journal) -> Iterator[Checkpoint]:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{journal.fingerprint}.jsonl"
     if not path.exists():
-        _take_over_earlier(path, journal)
-    with path.open("a+b", buffering=0) as file:
+        _take_over_earlier(path, former_names)
+        path.touch()
+    with path.open("r+b", buffering=0) as file:
         register_after_fork(file, type(file).close)  # a copy would hold the lock
         try:
             portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
@@ -154,23 +172,16 @@ def open_checkpoint(directory: Any, journal: Journal) -> Iterator[Checkpoint]:
             ) from None
         try:
             checkpoint = Checkpoint(file, path)
-            checkpoint.adopt(journal)
+            checkpoint.adopt(journal, former_names)
             yield checkpoint
         finally:
             _flush(file, path)
             portalocker.unlock(file)
 
 
-def _earlier_names(journal: Journal) -> list[str]:
-    names = earlier_names(str(journal.fingerprint))
-    if (former := journal.former_fingerprint) is not None:
-        names += [former, *earlier_names(former)]
-    return names
-
-
-def _take_over_earlier(path: Path, journal: Journal) -> None:
+def _take_over_earlier(path: Path, former_names: Names) -> None:
     """Give an earlier release's journal today's name, or warn of one that is close."""
-    for name in _earlier_names(journal):
+    for name in earlier_names(path.stem) + former_names():
         with suppress(FileNotFoundError):
             path.with_stem(name).rename(path)
             return

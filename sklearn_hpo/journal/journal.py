@@ -28,9 +28,6 @@ class Journal:
     seed: int
     split_seed: int
     outcomes: dict[Key, Outcome] = field(default_factory=dict)
-    #: What releases up to 0.2.4 computed in its place, where they told libraries apart
-    #: otherwise.
-    former_fingerprint: str | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Spell the outcomes as plain tuples, which skops can store too."""

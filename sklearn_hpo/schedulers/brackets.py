@@ -40,6 +40,13 @@ def bracket_table(levels: list[int], factor: int) -> list[list[Rung]]:
     return table
 
 
+def with_at_least(n_candidates: int, table: list[list[Rung]]) -> list[list[Rung]]:
+    """Repeat a cycle's brackets until they draw enough, or widen its only rung."""
+    if len(table) == 1:
+        return [[Rung(n_candidates, table[0][0].n_resources)]]
+    return table * -(-n_candidates // sum(rungs[0].n_candidates for rungs in table))
+
+
 def shrink(rungs: list[Rung], n_candidates: int, factor: int) -> list[Rung]:
     """Refit a bracket to fewer candidates: it starts at the highest rung they fill."""
     start = max(i for i, rung in enumerate(rungs) if rung.n_candidates >= n_candidates)

@@ -34,6 +34,7 @@ from sklearn_hpo.execution.pool import NoWorkerError
 from sklearn_hpo.journal.checkpoint import (
     Checkpoint,
     CheckpointWriteError,
+    Names,
     open_checkpoint,
 )
 from sklearn_hpo.journal.journal import Journal
@@ -44,6 +45,7 @@ from sklearn_hpo.search.callbacks import Callbacks
 from sklearn_hpo.search.earlier_runs import (
     LastFit,
     forget_lost_cause,
+    warn_of_earlier_winner,
     with_earlier_rows,
 )
 from sklearn_hpo.search.folds import Folds, is_unseeded, split
@@ -147,10 +149,12 @@ class ScheduledSearchCV(BaseSearchCV):
         if self._must_resume():
             splitter = unadvanced(splitter)
         folds = split(splitter, X, y, routed.splitter.split, seed=0)
-        journal = self._find_journal(problem, folds, is_unseeded(splitter))
+        journal, former_names = self._find_journal(
+            problem, folds, is_unseeded(splitter)
+        )
         callbacks = Callbacks(self, data, routed)
         with callbacks.fitting():
-            with self._open_checkpoint(journal) as checkpoint:
+            with self._open_checkpoint(journal, former_names) as checkpoint:
                 if is_unseeded(splitter):
                     folds = split(
                         splitter, X, y, routed.splitter.split, journal.split_seed
@@ -169,6 +173,7 @@ class ScheduledSearchCV(BaseSearchCV):
                         problem, plan, checkpoint, callbacks, start, last_fit
                     )
                     self._conclude(problem, plan, rows, reason)
+                    warn_of_earlier_winner(rows, last_fit.complete, problem.space)
             if self.verbose:
                 report_edges(self)
             if self.refit:
@@ -263,11 +268,13 @@ class ScheduledSearchCV(BaseSearchCV):
             estimator, space, self.initial_params, self._resource_name()
         )
         problem = Problem(estimator, space, initial, data, scorer, objective)
-        check_scorer(problem)
+        check_scorer(problem, self.refit)
         check_refit(self.refit, self.scoring)
         return problem
 
-    def _find_journal(self, problem: Problem, folds: Folds, unseeded: bool) -> Journal:
+    def _find_journal(
+        self, problem: Problem, folds: Folds, unseeded: bool
+    ) -> tuple[Journal, Names]:
         ingredients = {
             **problem.ingredients(),
             # An unseeded splitter is known by its folds under seed 0, but runs others.
@@ -282,10 +289,10 @@ class ScheduledSearchCV(BaseSearchCV):
         previous = getattr(self, "_journal", None) if self.warm_start else None
         return find_journal(ingredients, random_state, previous, must_resume)
 
-    def _open_checkpoint(self, journal: Journal) -> Any:
+    def _open_checkpoint(self, journal: Journal, former_names: Names) -> Any:
         if self.checkpoint is None:
             return nullcontext()
-        return open_checkpoint(self.checkpoint, journal)
+        return open_checkpoint(self.checkpoint, journal, former_names)
 
     def _evaluator(self, problem: Problem, plan: Plan) -> Evaluator:
         return Evaluator(
@@ -369,7 +376,7 @@ class ScheduledSearchCV(BaseSearchCV):
             )
         failures.warn_of_failures(rows, results.metric_names(rows) or [])
         if reason in (StopReason.N_ITER, StopReason.N_CYCLES, StopReason.PATIENCE):
-            warn_of_untried(problem.initial, rows, reason.value)
+            warn_of_untried(problem, rows, reason.value)
 
     def _set_results(
         self, problem: Problem, plan: Plan, rows: list[Row], reason: StopReason

@@ -11,7 +11,12 @@ import numpy as np
 
 from sklearn_hpo.samplers.proposer import Proposer
 from sklearn_hpo.samplers.tpe import TPESampler
-from sklearn_hpo.schedulers.brackets import Rung, bracket_table, resource_levels
+from sklearn_hpo.schedulers.brackets import (
+    Rung,
+    bracket_table,
+    resource_levels,
+    with_at_least,
+)
 from sklearn_hpo.schedulers.hyperband import EXTRA_RESULTS, Hyperband
 from sklearn_hpo.schedulers.records import Row, StopReason
 from sklearn_hpo.search.base import COUNT, ScheduledSearchCV
@@ -27,9 +32,9 @@ from sklearn_hpo.space.space import Candidate, Space
 # The share of BOHB's candidates that ignore the model, as in Falkner et al. (2018).
 # More guards better against a misleading small resource, and converges more slowly.
 RANDOM_SHARE = 1 / 3
-# Candidates in a cycle when "auto" finds room for one rung only. The paper's formula
-# gives 1, which is no search.
-SINGLE_RUNG_CANDIDATES = 10
+# The fewest candidates in a cycle on rungs that "auto" has picked. For one rung the
+# paper's formula gives 1 and for two 5, which lose to random search's default of 10.
+MIN_CANDIDATES = 15
 
 BRACKET_PARAMETERS = """\
 resource : str, default="n_samples"
@@ -38,7 +43,7 @@ resource : str, default="n_samples"
 
 min_resources : int or "auto", default="auto"
     The least resource that a fit gets. "auto" picks a rung that still says something
-    about the full fit.
+    about the full fit, and sees to it that a cycle has 15 candidates or more.
 
 max_resources : int or "auto", default="auto"
     The resource of the last rung, from which the winner comes. "auto" is every
@@ -142,8 +147,8 @@ class BracketSearchCV(ScheduledSearchCV):
         )
         levels = resource_levels(resource.least, resource.most, factor)
         table = bracket_table(levels, factor)
-        if len(levels) == 1 and self.min_resources == "auto":
-            table = [[Rung(SINGLE_RUNG_CANDIDATES, resource.most)]]
+        if self.min_resources == "auto":
+            table = with_at_least(MIN_CANDIDATES, table)
         elif len(levels) == 1 and self.n_cycles == 1 and space.size > 1:
             warnings.warn(
                 f"min_resources={resource.least} leaves room for one rung, and so for "

@@ -37,6 +37,7 @@ initial_params : list of dicts, default=None
 
 n_jobs : int, default=None
     How many fits run at once, on joblib's active backend. Results do not depend on it.
+    Above twice the number of folds, raise `n_points` too.
 
 n_points : int, default=4
     How many candidates may be under way at once: a proposal sees all results but
@@ -69,7 +70,8 @@ verbose : int, default=0
     their range. 2 adds a line for each candidate.
 
 random_state : int, RandomState instance or None, default=None
-    The seed of the proposals, of subsamples, and of a shuffling `cv` that has none."""
+    The seed of the proposals, of subsamples, and of a shuffling `cv` that has none.
+    It does not seed the estimator."""
 
 ATTRIBUTES = """\
 cv_results_ : dict of arrays

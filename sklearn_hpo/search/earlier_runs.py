@@ -1,10 +1,14 @@
 """What earlier runs mean for this one, beyond the fits that it replays."""
 
+import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from typing import Any
+
+import numpy as np
 
 from sklearn_hpo.journal.journal import Journal, key_of
 from sklearn_hpo.schedulers.records import FAILURES, Outcome, Row, Status
@@ -79,6 +83,31 @@ def with_earlier_rows(
             status=Status.COMPLETE,
         )
     return list(table.values())
+
+
+def warn_of_earlier_winner(
+    rows: list[Row], earlier: dict[str, list[Outcome]], space: Space
+) -> None:
+    """Warn if `earlier` runs completed a better setting, which this one never tried."""
+    tried = {row.candidate.key for row in rows}
+    means = {
+        key: float(np.mean([outcome.score for outcome in outcomes]))
+        for key, outcomes in earlier.items()
+        if key not in tried
+    }
+    if not means:
+        return
+    key = max(means, key=means.__getitem__)
+    best = max(row.mean for row in rows if row.status is Status.COMPLETE)
+    is_better = means[key] > best and not math.isclose(means[key], best)
+    if is_better and (candidate := space.find(key)) is not None:
+        warnings.warn(
+            f"An earlier run scored {means[key]:.6g}, against this one's {best:.6g}, "
+            "with a candidate that this one did not come to. To have it compete, pass "
+            f"initial_params=[{candidate.params}].",
+            UserWarning,
+            stacklevel=4,
+        )
 
 
 def forget_lost_cause(

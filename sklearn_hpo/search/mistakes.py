@@ -14,13 +14,20 @@ from sklearn_hpo.sklearn_internals import MultimetricScorer, Scorer
 LOSSES = ("_error", "_loss", "_deviance")
 
 
-def check_scorer(problem: Problem) -> None:
+def check_scorer(problem: Problem, refit: Any) -> None:
     """Refuse a metric in place of a scorer, and warn of a loss that is maximised."""
-    scorer = problem.scorer
-    if isinstance(scorer, MultimetricScorer):
-        scorer = scorer._scorers.get(problem.objective)
-    gets_y = problem.data.y is not None and callable(scorer)
-    if _is_a_metric(scorer) or (gets_y and not _takes_three(scorer)):
+    scorers = [problem.scorer]
+    if isinstance(problem.scorer, MultimetricScorer):
+        named = problem.scorer._scorers.items()
+        scorers = [one for name, one in named if name in (problem.objective, refit)]
+    for scorer in scorers:
+        _check_one(scorer, gets_y=problem.data.y is not None)
+
+
+def _check_one(scorer: Any, gets_y: bool) -> None:
+    if _is_a_metric(scorer) or (
+        gets_y and callable(scorer) and not _takes_three(scorer)
+    ):
         raise ValueError(
             f"scoring is called as scorer(estimator, X, y), and {scorer!r} takes other "
             "arguments. For a metric(y_true, y_pred), write make_scorer(metric), with "
@@ -34,7 +41,7 @@ def check_scorer(problem: Problem) -> None:
             f"The search maximises {name}, and so looks for the worst model. Write "
             f"make_scorer({name}, greater_is_better=False).",
             UserWarning,
-            stacklevel=5,
+            stacklevel=6,
         )
 
 

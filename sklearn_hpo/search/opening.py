@@ -123,13 +123,25 @@ def _initial_candidate(
     return candidate
 
 
-def warn_of_untried(initial: list[Candidate], rows: list[Row], limit: str) -> None:
-    """Warn if the parameter `limit` left no room for some of `initial_params`."""
-    untried = {one.key for one in initial} - {row.candidate.key for row in rows}
-    if untried:
+def warn_of_untried(problem: Problem, rows: list[Row], limit: str) -> None:
+    """Warn if the parameter `limit` left no room for `initial_params`, or for dicts."""
+    tried = {row.candidate.key for row in rows}
+    initial = {one.key for one in problem.initial} - tried
+    visited = {row.candidate.branch for row in rows}
+    space = problem.space
+    dicts = [
+        index
+        for index in range(len(space.branches))
+        if index not in visited and space.nearest(index, {}).key not in tried
+    ]
+    if initial or dicts:
+        left = (
+            f"the last {len(initial)} of initial_params"
+            if initial
+            else f"{len(dicts)} of the {len(space.branches)} dicts of the space"
+        )
         warnings.warn(
-            f"The search ended before the last {len(untried)} of initial_params. "
-            f"Raise {limit} to try them.",
+            f"The search ended before {left}. Raise {limit} to try them.",
             UserWarning,
             stacklevel=5,
         )

@@ -4,6 +4,7 @@ import copy
 import math
 import warnings
 from contextlib import suppress
+from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
@@ -11,8 +12,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from sklearn_hpo.journal import libraries
+from sklearn_hpo.journal.checkpoint import Names
 from sklearn_hpo.journal.fingerprint import FingerprintError, fingerprint
 from sklearn_hpo.journal.journal import Journal
+from sklearn_hpo.journal.suffix import earlier_names
 
 # Objects that the fingerprint may take apart in a search that does not ask to resume.
 # More lets warm_start be switched on after odder inputs, and delays their first fit.
@@ -42,9 +45,10 @@ def find_journal(
     random_state: Any,
     previous: Journal | None,
     must_resume: bool,
-) -> Journal:
+) -> tuple[Journal, Names]:
     """Return `previous` if it was made from the same ingredients, or a new journal.
 
+    With it comes a way to find the names that releases up to 0.2.4 gave it.
     Every search keeps a journal, so that `warm_start` can be switched on afterwards.
     Only one that is meant to be resumed fails for want of a fingerprint.
     """
@@ -57,28 +61,30 @@ def find_journal(
         if must_resume:
             raise
         name = None
-    former = _former_fingerprint(parts) if must_resume else None
+    former = cache(partial(_former_names, parts))
     if previous is not None:
         if previous.fingerprint == name:
             # A copy, so that shallow copies of a search do not write to one journal.
             outcomes = dict(previous.outcomes)
-            return Journal(name, previous.seed, previous.split_seed, outcomes, former)
+            return Journal(name, previous.seed, previous.split_seed, outcomes), former
         cause = (
             "the last fit ran without it, on inputs too intricate to fingerprint"
             if previous.fingerprint is None
-            else "the data, fit parameters, folds, estimator, scorer, space or "
-            "random_state differ from the last fit's"
+            else "the data, fit parameters, folds, estimator, scorer, space, "
+            "libraries, random_state, objective, resource or return_train_score "
+            "differ from the last fit's"
         )
         warnings.warn(
             f"warm_start=True, but {cause}. The search starts afresh.",
             UserWarning,
             stacklevel=5,
         )
-    return Journal(name, seed, split_seed, former_fingerprint=former)
+    return Journal(name, seed, split_seed), former
 
 
-def _former_fingerprint(parts: dict[str, Any]) -> str | None:
+def _former_names(parts: dict[str, Any]) -> list[str]:
     if libraries.were_told_otherwise():
         with libraries.told_as_formerly(), suppress(FingerprintError):
-            return fingerprint(parts)
-    return None
+            name = fingerprint(parts)
+            return [name, *earlier_names(name)]
+    return []
