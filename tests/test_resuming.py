@@ -16,7 +16,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_score
 from sklearn.pipeline import Pipeline
 
-from sklearn_hpo import Real, TPESearchCV
+from sklearn_hpo import HyperbandSearchCV, Real, TPESearchCV
 from sklearn_hpo.search.resuming import MAX_UNASKED_OBJECTS
 from tests.estimators import RACING_SEARCHES, SEARCHES, Formula
 from tests.long_runs import (
@@ -468,5 +468,29 @@ def test_a_search_saved_with_skops_goes_on(kind, tmp_path):
 def test_an_earlier_winner_that_is_passed_by_is_named(kind):
     search = probe_search(kind, initial_params={"x": 0.3}, warm_start=True).fit(X, y)
     lengthen(search).fit(X, y)
-    with pytest.warns(UserWarning, match=r"initial_params=\[\{'x': 0\.3\}\]"):
+    with pytest.warns(UserWarning, match=r"earlier run .* with \{'x': 0\.3\}"):
         search.set_params(initial_params=None).fit(X, y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_earlier_winner_that_a_small_rung_drops_is_named():
+    def scorer(model, X, y):
+        return -model.x if model.level_ else model.x
+
+    class Shy(Probe):
+        def fit(self, X, y):
+            self.level_ = len(X) < 90
+            return self
+
+    options = {"estimator": Shy(), "scoring": scorer, "warm_start": True}
+    search = probe_search(HyperbandSearchCV, initial_params={"x": 1.0}, **options)
+    search.set_params(min_resources=90, n_cycles=2).fit(X, y)
+    with pytest.warns(UserWarning, match="earlier run scored 1 with"):
+        search.set_params(min_resources=10).fit(X, y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_objective_names_no_earlier_winner_if_it_picks_none():
+    options = {"initial_params": {"x": 0.3}, "warm_start": True}
+    search = probe_search(TPESearchCV, refit=lambda results: 0, **options).fit(X, y)
+    assert search.set_params(initial_params=None).fit(X, y).best_index_ == 0

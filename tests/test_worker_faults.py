@@ -170,6 +170,17 @@ def test_a_pool_goes_on_with_the_workers_that_did_start(tmp_path, monkeypatch):
         assert run_a_task() != victim
 
 
+def test_a_search_goes_on_if_the_system_refuses_a_further_worker(monkeypatch):
+    def refuse(_):
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    answers = iter([processes._take_worker, refuse])
+    monkeypatch.setattr(processes, "_take_worker", lambda given: next(answers)(given))
+    with pytest.warns(UserWarning, match="Cannot allocate.*goes on with 1"):
+        search = probe_search(TPESearchCV, n_jobs=2).fit(X, y)
+    assert table(search) == table(probe_search(TPESearchCV).fit(X, y))
+
+
 def test_a_worker_that_cannot_be_sent_the_data_is_replaced(monkeypatch):
     def refuse_once(*_):
         monkeypatch.undo()

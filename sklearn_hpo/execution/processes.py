@@ -109,12 +109,7 @@ class ProcessPool:
     def collect(self) -> list[tuple[Hashable, Result]]:
         if is_exiting() and threading.current_thread().daemon:
             raise SystemExit  # or the interpreter would wait for the whole search
-        for _ in range(self._n_workers - len(self._idle) - len(self._busy)):
-            worker = _take_worker(self._environment)
-            self._busy[worker] = None
-            # Writing to one that is still starting can block, on Windows for ever.
-            if not worker.is_new:
-                worker.hire(self._job, self._function)
+        self._recruit()
         deadline = min((a.deadline for a in self._busy.values() if a), default=math.inf)
         results = self._listen(deadline)
         for worker, assignment in list(self._busy.items()):
@@ -147,6 +142,18 @@ class ProcessPool:
         for worker in self._idle:
             worker.send(Signal.RELEASE)
             spares.append(worker)
+
+    def _recruit(self) -> None:
+        for n_present in range(len(self._idle) + len(self._busy), self._n_workers):
+            try:
+                worker = _take_worker(self._environment)
+            except OSError as error:
+                self._make_do_with(n_present, f"cannot be started ({error})")
+                return
+            self._busy[worker] = None
+            # Writing to one that is still starting can block, on Windows for ever.
+            if not worker.is_new:
+                worker.hire(self._job, self._function)
 
     def _assign(self, assignment: _Assignment) -> None:
         worker = self._idle.pop()
@@ -202,25 +209,23 @@ class ProcessPool:
         if assignment is None:
             self._n_failed_starts += worker.is_new
             if self._n_failed_starts >= MAX_FAILED_STARTS * self._n_workers:
-                self._stop_recruiting(cause)
+                n_started = sum(not w.is_new for w in (*self._idle, *self._busy))
+                self._make_do_with(
+                    n_started, f"keep dying before their first fit ({cause})"
+                )
         elif assignment.is_retry:
             return assignment.key, Crashed(cause)
         else:
             self._retries.append(_Assignment(assignment.key, assignment.task, True))
         return None
 
-    def _stop_recruiting(self, cause: str) -> None:
-        """Go on with the workers that have started, if there are any."""
-        problem = (
-            f"Worker processes keep dying before their first fit ({cause}). "
-            "Lower n_jobs if memory is short."
-        )
-        n_started = sum(not worker.is_new for worker in (*self._idle, *self._busy))
-        if not n_started:
+    def _make_do_with(self, n_workers: int, why: str) -> None:
+        problem = f"Worker processes {why}. Lower n_jobs if memory is short."
+        if not n_workers:
             raise NoWorkerError(problem)
-        self._n_workers, self._n_failed_starts = n_started, 0
+        self._n_workers, self._n_failed_starts = n_workers, 0
         warnings.warn(
-            f"{problem} The search goes on with {n_started}.", UserWarning, stacklevel=2
+            f"{problem} The search goes on with {n_workers}.", UserWarning, stacklevel=2
         )
 
 

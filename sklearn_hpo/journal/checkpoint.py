@@ -47,7 +47,9 @@ class Checkpoint:
         content = self._file.read()
         *lines, torn = content.split(b"\n")
         if lines:
-            records = self._read(lines, journal, former_names)
+            header, records = self._read(lines)
+            self._claim(header, len(lines[0]), former_names)
+            journal.seed, journal.split_seed = header["seed"], header["split_seed"]
             written = {key for key, _ in records}
             # Under other seeds, the folds and the subsamples are other ones.
             same = seeds == (journal.seed, journal.split_seed)
@@ -108,9 +110,9 @@ class Checkpoint:
             ) from error
 
     def _read(
-        self, lines: list[bytes], journal: Journal, former_names: Names
-    ) -> list[tuple[Key, Outcome]]:
-        """Give `journal` the header's seeds, and return the fits in their order."""
+        self, lines: list[bytes]
+    ) -> tuple[dict[str, Any], list[tuple[Key, Outcome]]]:
+        """Return the header, and the fits in their order."""
         number, records = 1, []
         try:
             header = json.loads(lines[0])
@@ -127,18 +129,21 @@ class Checkpoint:
                 f"{header['version']}, and this release reads up to {VERSION}. "
                 "Upgrade sklearn_hpo."
             )
+        return header, records
+
+    def _claim(self, header: dict[str, Any], width: int, former_names: Names) -> None:
+        """Check that a header is this search's, and give it today's name if need be."""
         names = [self.path.stem, *earlier_names(self.path.stem)]
-        if header["fingerprint"] not in names:
-            if header["fingerprint"] not in former_names():
-                raise ValueError(
-                    f"The checkpoint {self.path} holds another search's journal. "
-                    f"Rename it to {header['fingerprint']}.jsonl, or move it away."
-                )
-            # A former name hangs on more than today's, and may not be found again.
-            self._file.seek(0)
-            self._write({**header, "fingerprint": names[-1]}, len(lines[0]))
-        journal.seed, journal.split_seed = header["seed"], header["split_seed"]
-        return records
+        if header["fingerprint"] in names:
+            return
+        if header["fingerprint"] not in former_names():
+            raise ValueError(
+                f"The checkpoint {self.path} holds another search's journal. "
+                f"Rename it to {header['fingerprint']}.jsonl, or move it away."
+            )
+        # A former name hangs on more than today's, and may not be found again.
+        self._file.seek(0)
+        self._write({**header, "fingerprint": names[-1]}, width)
 
     def _damaged(self, number: int) -> ValueError:
         remedy = "Delete that line to repeat its fit, or move" if number > 1 else "Move"

@@ -173,7 +173,10 @@ class ScheduledSearchCV(BaseSearchCV):
                         problem, plan, checkpoint, callbacks, start, last_fit
                     )
                     self._conclude(problem, plan, rows, reason)
-                    warn_of_earlier_winner(rows, last_fit.complete, problem.space)
+            if self._objective_decides(problem):
+                warn_of_earlier_winner(
+                    self.best_score_, last_fit.complete, problem.space, plan
+                )
             if self.verbose:
                 report_edges(self)
             if self.refit:
@@ -246,6 +249,9 @@ class ScheduledSearchCV(BaseSearchCV):
     def _races(self, problem: Problem) -> bool:
         if self.racing != "auto":
             return bool(self.racing)
+        return self._objective_decides(problem)
+
+    def _objective_decides(self, problem: Problem) -> bool:
         by_another = isinstance(self.refit, str) and problem.objective not in (
             None,
             self.refit,

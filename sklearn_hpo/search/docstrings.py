@@ -37,7 +37,7 @@ initial_params : list of dicts, default=None
 
 n_jobs : int, default=None
     How many fits run at once, on joblib's active backend. Results do not depend on it.
-    Above twice the number of folds, raise `n_points` too.
+    For many workers, see `n_points`.
 
 n_points : int, default=4
     How many candidates may be under way at once: a proposal sees all results but

@@ -86,25 +86,22 @@ def with_earlier_rows(
 
 
 def warn_of_earlier_winner(
-    rows: list[Row], earlier: dict[str, list[Outcome]], space: Space
+    best: float, earlier: dict[str, list[Outcome]], space: Space, plan: Plan
 ) -> None:
-    """Warn if `earlier` runs completed a better setting, which this one never tried."""
-    tried = {row.candidate.key for row in rows}
+    """Warn if `earlier` runs completed a setting that beats this one's `best` score."""
     means = {
-        key: float(np.mean([outcome.score for outcome in outcomes]))
+        key: np.mean([outcome.score for outcome in outcomes])
         for key, outcomes in earlier.items()
-        if key not in tried
     }
-    if not means:
+    key = max(means, key=means.__getitem__, default=None)
+    if key is None or means[key] <= best or math.isclose(means[key], best):
         return
-    key = max(means, key=means.__getitem__)
-    best = max(row.mean for row in rows if row.status is Status.COMPLETE)
-    is_better = means[key] > best and not math.isclose(means[key], best)
-    if is_better and (candidate := space.find(key)) is not None:
+    if (candidate := space.find(key)) is not None:
+        params = plan.params(Row(0, candidate, plan.max_resources))
         warnings.warn(
-            f"An earlier run scored {means[key]:.6g}, against this one's {best:.6g}, "
-            "with a candidate that this one did not come to. To have it compete, pass "
-            f"initial_params=[{candidate.params}].",
+            f"An earlier run scored {means[key]:.6g} with {params}. This one did not "
+            f"complete that setting, and its best is {best:.6g}. To use the earlier "
+            "one, fit the estimator with those parameters.",
             UserWarning,
             stacklevel=4,
         )
