@@ -234,6 +234,20 @@ def test_a_standard_library_that_is_listed_by_a_link_is_one(tmp_path, monkeypatc
     assert search.set_params(scoring=scorer).fit(X, y).best_score_ == best
 
 
+def test_a_header_with_no_room_for_its_new_name_stays_as_it_is(tmp_path):
+    for seed in range(20):  # the new checksum is longer about one time in four
+        folder = tmp_path / str(seed)
+        with open_checkpoint(folder, Journal("a" * 32, seed, 0)) as checkpoint:
+            checkpoint.append(("{}", 0, None), Outcome(Status.COMPLETE, 1.0, 1.0))
+        records = map(json.loads, checkpoint.path.read_text().splitlines())
+        lines = [json.dumps(one, separators=(",", ":")) + "\n" for one in records]
+        checkpoint.path.write_bytes("".join(lines).encode())
+        for _ in range(2):
+            journal = Journal("b" * 32, seed, 0)
+            with open_checkpoint(folder, journal, lambda: ["a" * 32]):
+                assert len(journal.outcomes) == 1
+
+
 def test_a_project_inside_its_environment_is_no_library(tmp_path, monkeypatch):
     (tmp_path / "inside_the_prefix.py").write_text(
         "SCALE = 1\ndef scorer(model, X, y): return SCALE"

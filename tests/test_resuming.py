@@ -472,6 +472,13 @@ def test_an_earlier_winner_that_is_passed_by_is_named(kind):
         search.set_params(initial_params=None).fit(X, y)
 
 
+@pytest.mark.filterwarnings("error:An earlier run", "ignore:The search ended before")
+def test_what_was_run_ahead_of_a_stop_by_patience_is_no_earlier_winner():
+    options = {"initial_params": [{"x": 0.5}, {"x": 0.9}, {"x": 0.3}], "racing": False}
+    search = probe_search(TPESearchCV, warm_start=True, **options).fit(X, y)
+    assert search.set_params(patience=1).fit(X, y).best_params_ == {"x": 0.5}
+
+
 @pytest.mark.filterwarnings("error")
 def test_an_earlier_winner_that_a_small_rung_drops_is_named():
     def scorer(model, X, y):

@@ -138,6 +138,17 @@ class Fragile:
             psutil.Process().kill()
 
 
+class RoomForOne(Fragile):
+    """Keeps the first worker that loads it waiting, and kills the others."""
+
+    def __setstate__(self, state):
+        try:
+            Path(state["folder"], "taken").mkdir()
+        except FileExistsError:
+            psutil.Process().kill()
+        wait_until(Path(state["folder"], "loaded").exists)
+
+
 def test_a_search_that_can_start_no_worker_keeps_its_results(tmp_path, monkeypatch):
     monkeypatch.setattr(processes, "MAX_FAILED_STARTS", 1)
     set_trap(tmp_path, "kill", nth=7)
@@ -179,6 +190,43 @@ def test_a_search_goes_on_if_the_system_refuses_a_further_worker(monkeypatch):
     with pytest.warns(UserWarning, match="Cannot allocate.*goes on with 1"):
         search = probe_search(TPESearchCV, n_jobs=2).fit(X, y)
     assert table(search) == table(probe_search(TPESearchCV).fit(X, y))
+
+
+@posix_only
+def test_a_worker_that_finds_too_few_file_descriptors_raises_an_os_error(tmp_path):
+    source = """
+        import psutil, resource
+        from sklearn_hpo.execution.worker import Worker
+
+        Worker({}).kill()  # which starts the resource trackers
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for room in range(50):
+            n_open = psutil.Process().num_fds()
+            resource.setrlimit(resource.RLIMIT_NOFILE, (n_open + room, limits[1]))
+            try:
+                worker = Worker({})
+                break
+            except OSError:
+                pass
+            finally:
+                resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        worker.kill()
+        print(room)
+    """
+    assert int(output_of(tmp_path, source)) > 2
+
+
+def test_a_pool_waits_for_the_one_worker_that_is_still_loading(tmp_path, monkeypatch):
+    monkeypatch.setattr(processes, "MAX_FAILED_STARTS", 1)
+    monkeypatch.setattr(processes, "_take_worker", processes.Worker)
+    with (
+        open_pool(RoomForOne(tmp_path), 2, None) as pool,
+        warnings.catch_warnings(record=True, action="always") as caught,
+    ):
+        wait_until(lambda: pool.collect() or caught)
+        (tmp_path / "loaded").touch()
+        wait_until(lambda: pool.collect() or pool.n_idle)
+    assert "goes on with 1" in str(caught[0].message)
 
 
 def test_a_worker_that_cannot_be_sent_the_data_is_replaced(monkeypatch):

@@ -209,9 +209,11 @@ class ProcessPool:
         if assignment is None:
             self._n_failed_starts += worker.is_new
             if self._n_failed_starts >= MAX_FAILED_STARTS * self._n_workers:
-                n_started = sum(not w.is_new for w in (*self._idle, *self._busy))
+                left = [*self._idle, *self._busy]
+                # With none started, one that is still loading may yet get through.
+                n_sound = sum(not one.is_new for one in left) or min(len(left), 1)
                 self._make_do_with(
-                    n_started, f"keep dying before their first fit ({cause})"
+                    n_sound, f"keep dying before their first fit ({cause})"
                 )
         elif assignment.is_retry:
             return assignment.key, Crashed(cause)
@@ -220,7 +222,7 @@ class ProcessPool:
         return None
 
     def _make_do_with(self, n_workers: int, why: str) -> None:
-        problem = f"Worker processes {why}. Lower n_jobs if memory is short."
+        problem = f"Worker processes {why}. Lower n_jobs, or free some memory."
         if not n_workers:
             raise NoWorkerError(problem)
         self._n_workers, self._n_failed_starts = n_workers, 0

@@ -68,7 +68,10 @@ class Worker:
             target=_serve, args=(theirs, self._lifeline.workers_end), env=environment
         )
         with theirs, _sigint_blocked():
-            self.process.start()
+            try:
+                self.process.start()
+            except UnboundLocalError as error:  # loky's, in place of an OSError
+                raise error.__context__ or error from None
 
     def hire(self, job: Job, function: SharedFile) -> None:
         """Have the worker load a function. It answers with READY or the error."""

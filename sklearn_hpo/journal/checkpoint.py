@@ -94,11 +94,11 @@ class Checkpoint:
             }
         )
 
-    def _write(self, record: dict[str, Any], width: int = 0) -> None:
-        """Write a line. Given a `width`, it takes the place of one that long."""
-        separators = (",", ":") if width else None  # which leave room for any checksum
-        text = json.dumps({**record, "crc": _crc(record)}, separators=separators)
-        line = text.ljust(width).encode() + b"\n"
+    def _write(self, record: dict[str, Any]) -> None:
+        self._write_line(json.dumps(_sealed(record)))
+
+    def _write_line(self, text: str) -> None:
+        line = text.encode() + b"\n"
         try:
             while line:
                 line = line[self._file.write(line) :]
@@ -142,8 +142,11 @@ class Checkpoint:
                 f"Rename it to {header['fingerprint']}.jsonl, or move it away."
             )
         # A former name hangs on more than today's, and may not be found again.
-        self._file.seek(0)
-        self._write({**header, "fingerprint": names[-1]}, width)
+        renamed = _sealed({**header, "fingerprint": names[-1]})
+        text = json.dumps(renamed, separators=(",", ":"))  # room for a longer checksum
+        if len(text) <= width:  # which may fail only if the file was reformatted
+            self._file.seek(0)
+            self._write_line(text.ljust(width))
 
     def _damaged(self, number: int) -> ValueError:
         remedy = "Delete that line to repeat its fit, or move" if number > 1 else "Move"
@@ -232,6 +235,10 @@ def _standing(records: list[tuple[Key, Outcome]]) -> dict[Key, Outcome]:
             failed.add(key)
         outcomes[key] = outcome
     return {key: outcome for key, outcome in outcomes.items() if key not in mended}
+
+
+def _sealed(record: dict[str, Any]) -> dict[str, Any]:
+    return {**record, "crc": _crc(record)}
 
 
 def _crc(record: dict[str, Any]) -> int:

@@ -173,7 +173,8 @@ class ScheduledSearchCV(BaseSearchCV):
                         problem, plan, checkpoint, callbacks, start, last_fit
                     )
                     self._conclude(problem, plan, rows, reason)
-            if self._objective_decides(problem):
+            # The journal also has what workers ran ahead of a stop by patience.
+            if self._objective_decides(problem) and reason is not StopReason.PATIENCE:
                 warn_of_earlier_winner(
                     self.best_score_, last_fit.complete, problem.space, plan
                 )

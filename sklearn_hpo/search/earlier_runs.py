@@ -100,8 +100,7 @@ def warn_of_earlier_winner(
         params = plan.params(Row(0, candidate, plan.max_resources))
         warnings.warn(
             f"An earlier run scored {means[key]:.6g} with {params}. This one did not "
-            f"complete that setting, and its best is {best:.6g}. To use the earlier "
-            "one, fit the estimator with those parameters.",
+            f"complete that setting, and its best is only {best:.6g}.",
             UserWarning,
             stacklevel=4,
         )
