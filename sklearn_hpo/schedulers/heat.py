@@ -42,10 +42,8 @@ class Heat:
         return self._standings is not None
 
     def stop_racing(self) -> None:
-        """Let the row run all its folds."""
-        if self.is_raced:
-            self._standings = None
-            self._start_over()
+        """Let a row that has no verdict, not even as a forecast, run all its folds."""
+        self._standings = None
 
     def advance(self) -> Status | None:
         """Count the outcomes that have come in, in order, as far as a verdict."""
