@@ -77,6 +77,7 @@ def test_every_cut_keeps_exactly_the_whole_lines(tmp_path):
         (tmp_path / f"{name}.jsonl").write_bytes(content[:n_bytes])
         with open_checkpoint(tmp_path, journal := Journal(name, 0, 0)):
             assert len(journal.outcomes) == max(content[:n_bytes].count(b"\n") - 1, 0)
+        assert (tmp_path / f"{name}.jsonl").read_bytes().endswith(b"\n")
 
 
 @pytest.mark.parametrize(
@@ -166,6 +167,16 @@ def test_a_journal_follows_its_fingerprint_through_the_releases(names, tmp_path)
             assert len(journal.outcomes) == fold
             checkpoint.append(("x", fold, None), Outcome(Status.FAILED))
         assert [path.stem for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_new_name_in_the_header_spares_the_first_fit(tmp_path):
+    for seed in range(12):  # for checksums of several lengths
+        folder = tmp_path / str(seed)
+        with open_checkpoint(folder, Journal("old", seed, 0)) as checkpoint:
+            checkpoint.append(("x", 0, None), Outcome(Status.FAILED))
+        for former_names in (lambda: ["old"]), list:
+            with open_checkpoint(folder, journal := Journal("new", 0, 0), former_names):
+                assert list(journal.outcomes) == [("x", 0, None)]
 
 
 def test_a_journal_that_differs_in_a_suffix_is_left_with_a_warning(tmp_path):

@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import sys
+import sysconfig
 import threading
 import types
 
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sklearn_hpo.journal.fingerprint import fingerprint
+from sklearn_hpo.journal.fingerprint import FingerprintError, fingerprint
 from sklearn_hpo.journal.suffix import earlier_names
 from tests.long_runs import output_of
 
@@ -183,6 +184,20 @@ def define(source):
         "k = [{}]\ndef f(self): self.k.append(k[0])",
         "class f:\n  k = [{}]\n  def m(self): self.k = self.k[:]; self.k.append(0)",
         "k = []\nclass f:\n  k = {}\n  def m(self): k.append(self.k)",
+        pytest.param(
+            "class f:\n  k = {}\n  def m(self): self.k += 1",
+            marks=pytest.mark.xfail(
+                sys.version_info >= (3, 14), reason="LOAD_FAST_BORROW hides `self`"
+            ),
+        ),
+        pytest.param(
+            "class f:\n  k = [{}]\n  def m(self, v): self.k = v; self.k.append(0)",
+            marks=pytest.mark.xfail(
+                sys.version_info >= (3, 13), reason="LOAD_FAST_LOAD_FAST hides `self`"
+            ),
+        ),
+        "k = {}\ntotal = [0]\ndef f(): total[0] += k",
+        "k = {}\ndef f(): return k\nf.k = 0",
     ],
 )
 def test_an_edit_to_the_users_code_changes_it(source):
@@ -209,6 +224,44 @@ def test_a_lock_in_a_module_does_not_hide_its_neighbours(use, monkeypatch):
 
     assert reading(1) == reading(1) != reading(2)
     assert earlier_names(reading(1)) == earlier_names(reading(2))
+
+
+def test_text_that_names_a_lock_does_not_hide_its_other_names():
+    source = "import threading\nlock, k = threading.Lock(), {}\nf = lambda: '@lock @k'"
+    assert of(define(source.format(1))) != of(define(source.format(2)))
+
+
+def test_an_edit_leaves_the_names_of_releases_that_were_blind_to_it():
+    source = "a, b = {}, {}\nf = lambda x, q='x > @b': x.query('x > @a').query(q)"
+    first, new_a, new_b = (
+        earlier_names(of(define(source.format(*ab)))) for ab in [(1, 1), (2, 1), (1, 2)]
+    )
+    assert first == new_b != new_a and first[-1] == new_a[-1]
+
+
+@pytest.mark.parametrize(
+    ("use", "member"), [("config.K * x.config", "other"), ("read(config)", "__file__")]
+)
+def test_a_modules_place_and_unread_values_do_not_count(use, member, monkeypatch):
+    monkeypatch.setitem(sys.modules, "config", module := types.ModuleType("config"))
+    function = define(f"import config\nf = lambda x: {use}")
+    vars(module).update({"K": 1, member: "here"})
+    before = of(function)
+    setattr(module, member, "there")
+    assert of(function) == before
+
+
+@pytest.mark.parametrize("use", ["kit", "kit.Model", "kit.plain", "kit.cached"])
+def test_another_release_of_a_library_changes_it(use, monkeypatch):
+    monkeypatch.setitem(sys.modules, "kit", kit := types.ModuleType("kit"))
+    kit.__file__ = os.path.join(sysconfig.get_path("purelib"), "kit.so")
+    exec("class Model: pass\ndef plain(): pass\ndef cached(): pass", vars(kit))
+    kit.cached = functools.cache(kit.cached)
+    del kit.cached.__wrapped__  # so that, like a compiled function, it is only a name
+    function = define(f"import kit\ng = {use}\nf = lambda: g")
+    before = of(function)
+    kit.__version__ = "2.0"
+    assert of(function) != before
 
 
 @pytest.mark.parametrize("use", ["features.scale(x)", "apply(features, x)"])
@@ -306,6 +359,8 @@ def test_polars_frames_differ_by_values_and_not_by_chunks():
         [2**60 + 1, None],
         [[1], [2]],
         [[1], []],
+        [[2**60, None], []],
+        [[2**60 + 1, None], []],
         [1.0, None],
         [1.0, np.nan],
     ]
@@ -337,6 +392,12 @@ def test_large_wide_and_text_data_are_read_in_bulk():
         pd.DataFrame(mixed, index=pd.date_range("2020", periods=n, tz="UTC")),
     ]
     assert fingerprint({"object": data}, max_objects=300) == of(data)
+
+
+def test_too_many_objects_in_a_suffix_give_no_partial_fingerprint():
+    function = define("k = [{n} for n in range(500)]\nf = lambda x: x.query('@k')")
+    with pytest.raises(FingerprintError, match="too many objects"):
+        fingerprint({"object": function}, max_objects=300)
 
 
 def test_a_local_list_does_not_hide_a_class_attribute_of_its_name():
@@ -378,3 +439,12 @@ def test_a_submodule_that_a_function_imports_counts(statement, tmp_path, monkeyp
     before = of(use)
     part.write_text("K = 2")
     assert of(use) != before
+
+
+@pytest.mark.parametrize("name", ["bare_folder", "not_installed"])
+def test_a_function_may_import_what_has_no_source(name, tmp_path, monkeypatch):
+    (tmp_path / "bare_folder").mkdir()
+    function = define(f"def f():\n  import {name}")
+    before = of(function)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert of(function) == before
