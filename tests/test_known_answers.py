@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.svm import SVC
 
 from sklearn_hpo import BayesSearchCV, Real, TPESearchCV
-from tests.estimators import BRACKET_SEARCHES
+from tests.estimators import BRACKET_SEARCHES, Formula
 from tests.searching import (
     assert_scores_as_grid_search,
     candidates,
@@ -135,6 +135,32 @@ def test_a_raced_grid_tries_every_setting_in_fewer_fits(kind):
     )
     assert search.cv_results_["n_splits_evaluated"].sum() < 16 * 5
     assert search.best_score_ > 0.96
+
+
+# A line for each candidate, a score for each fold. Candidate i starts on fold i.
+RACES = {
+    "a fifth of 5 folds": ([[8, 9, 8, 9, 8], [0] * 5], 1),
+    "a fifth of 11 folds": ([[8, 9] * 5 + [8], [0] * 11], 3),
+    "a hard first fold": ([[9, 1, 9], [10, 2, 10]], 3),
+    "the plain mean leads": ([[1, 9, 1], [0, 5, 0]], 2),
+    "one step behind": ([[9, 8, 8], [8, 9, 8], [9, 9, 7]], 3),
+    "two steps behind": ([[9, 8, 8], [8, 9, 8], [9, 9, 6]], 1),
+    "neither noise nor step known": ([[8, 8, 8], [8, 7, 8]], 3),
+    "ties forgive a fold": ([[8, 9, 8, 9], [8, 9, 8, 9], [8, 9, 0, 9]], 4),
+    "but not two": ([[8, 9, 8, 9], [8, 9, 8, 9], [8, 9, 5, 5]], 2),
+}
+
+
+@pytest.mark.parametrize(("table", "n_run"), RACES.values(), ids=RACES)
+def test_the_folds_that_the_last_candidate_of_a_race_runs(table, n_run):
+    search = TPESearchCV(
+        Formula(lambda a: a),
+        {"a": range(len(table))},
+        scoring=lambda model, X: table[model.score_][X[0, 0]],
+        cv=len(table[0]),
+        initial_params=[{"a": a} for a in range(len(table))],
+    ).fit(np.arange(len(table[0]))[:, None])
+    assert search.cv_results_["n_splits_evaluated"][-1] == n_run
 
 
 @racing_searches

@@ -1,4 +1,4 @@
-"""The samplers' formulas, against independent references."""
+"""The formulas of the samplers and of racing, against independent references."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,12 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 from sklearn_hpo import Real
 from sklearn_hpo.samplers import acquisition
 from sklearn_hpo.samplers import gaussian_process as gp
+from sklearn_hpo.samplers.base import thin
 from sklearn_hpo.samplers.parzen import Parzen
+from sklearn_hpo.samplers.warping import warp
+from sklearn_hpo.schedulers.heat import Heat
+from sklearn_hpo.schedulers.records import Outcome, Row, Status
+from sklearn_hpo.schedulers.standings import Standings
 from sklearn_hpo.space.space import Branch
 
 rng = np.random.default_rng(0)
@@ -157,3 +162,65 @@ def test_parzen_draws_follow_that_density():
     units, counts = np.unique(draws[:, 2], return_counts=True)
     chances = [*(category_chance(centre, units) for centre in CENTRES), [1 / 3] * 3]
     assert stats.chisquare(counts, 4000 * shares @ chances).pvalue > 0.01
+
+
+def test_thinning_keeps_the_best_and_an_even_spread_of_the_others():
+    ranked = np.arange(100, 0, -1)
+    assert thin(ranked, 8, 4).tolist() == [100, 99, 98, 97, 96, 65, 33, 1]
+
+
+SCORES = np.array([0.95, 0.94, 0.92, 0.9, 0.8, 0.5, -1e300, np.nan])
+
+
+def test_warping_keeps_the_order_and_a_dreadful_score_hides_no_leader():
+    targets, _ = warp(SCORES, np.zeros(8))
+    assert (np.diff(targets) < 0).all() and targets[0] - targets[1] > 0.05
+    assert targets.std() == pytest.approx(1)
+    assert_allclose(warp(1e-6 * SCORES, np.zeros(8))[0], targets)
+
+
+def row_of(scores, status=None):
+    outcomes = dict(enumerate(Outcome(Status.COMPLETE, score) for score in scores))
+    return Row(0, None, outcomes=outcomes, status=status)
+
+
+def standings_of(table, test_sizes):
+    standings = Standings(test_sizes)
+    for scores in table:
+        standings.learn(row_of(scores, Status.COMPLETE))
+    return standings
+
+
+def test_racing_prunes_at_half_a_standard_error_of_the_six_best_rows():
+    rng, K, s = np.random.default_rng(0), 400, 0.01
+    leaders = rng.normal(np.linspace(0.8, 0.82, K), s, (6, K))
+    erratic = rng.normal(0.5, 10 * s, (2, K))
+    standings = standings_of([erratic[0], *leaders, erratic[1]], [50] * K)
+    level = leaders.mean(axis=0) - leaders.mean() + leaders.mean(axis=1).max()
+    for j in 120, 200, 300:
+        row = row_of(level - 0.5 * s * np.sqrt(1 / j - 1 / K))
+        heat = Heat(row, list(range(K)), standings)
+        assert heat.advance() is Status.PRUNED
+        assert heat.n_counted == pytest.approx(j, rel=0.08)
+
+
+def test_racing_learns_the_noise_of_small_and_of_erratic_folds():
+    def learnt(variances, sizes):
+        tables = np.random.default_rng(0).normal(0, np.sqrt(variances), (60, 6, 20))
+        return np.mean([standings_of(one, sizes).variances for one in tables], axis=0)
+
+    sizes = np.repeat([10, 40], 10)
+    assert_allclose(learnt(1 / sizes, sizes), 1 / sizes, rtol=0.3)
+    erratic, *steady = learnt([9] + [1] * 19, [10] * 20)
+    assert erratic > 3 * max(steady)
+
+
+@pytest.mark.parametrize("folds", [[0], [4], [3, 4], [0, 1, 2, 3], [0, 1, 2, 3, 4]])
+def test_the_guess_at_a_pruned_rows_mean_errs_as_much_as_it_says(folds):
+    rng = np.random.default_rng(0)
+    standings = standings_of(rng.normal(range(5), 1, (6, 5)), [5, 10, 20, 40, 80])
+    scores = rng.normal(standings.profile, np.sqrt(standings.variances), (20_000, 5))
+    ran = np.isin(range(5), folds) * np.ones_like(scores)
+    means, errors = standings.estimate(scores * ran, ran)
+    misses = means - scores.mean(axis=1)
+    assert_allclose(errors, np.sqrt(np.mean(misses**2)), rtol=0.02, atol=1e-12)
