@@ -20,6 +20,7 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
+    VotingRegressor,
 )
 from sklearn.linear_model import Ridge, SGDClassifier, SGDRegressor
 from sklearn.multioutput import MultiOutputClassifier
@@ -206,6 +207,13 @@ def test_another_parameter_of_a_forest_is_not_continued():
     model = RandomForestClassifier(2)
     search = climb(model, "max_depth").fit(X, Y)
     assert_promoted_rows_are_fresh_fits(search, Y)
+
+
+def test_a_forest_inside_another_ensemble_is_fitted_afresh():
+    model = VotingRegressor([("forest", RandomForestRegressor())])
+    space = {"forest__random_state": [0, 1, 2, 3]}
+    search = climb(model, "forest__n_estimators", space=space).fit(X, TARGET)
+    assert_promoted_rows_are_fresh_fits(search, TARGET)
 
 
 def test_a_model_is_not_continued_on_rows_that_have_changed(monkeypatch):

@@ -290,8 +290,10 @@ def test_a_fold_that_never_works_is_named(kind):
     def all_but_the_third(model, X):
         return np.nan if X[0, 0] == 6 else model.score_
 
-    with pytest.raises(ValueError, match=r"Splits \[2\] of cv"):
+    with pytest.raises(ValueError, match=r"Splits \[2\] of cv") as error:
         search_formula(kind, lambda a: a, THREE, cv=4, scoring=all_but_the_third)
+    assert "not a finite number" in str(error.value)
+    assert "one test row" not in str(error.value)
 
 
 @racing_searches

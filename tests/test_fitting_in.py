@@ -181,6 +181,17 @@ def test_workers_get_the_settings_and_filters_and_give_the_same_results(kind):
                 assert_same_results(search.fit(X, y), alone)
 
 
+@pytest.mark.filterwarnings("error::ResourceWarning")
+def test_the_callers_filters_overrule_what_a_worker_ignores_by_default():
+    def leaky(a):
+        warnings.warn("left open", ResourceWarning, stacklevel=1)
+        return a
+
+    options = {"n_jobs": 2, "error_score": "raise", "refit": False}
+    with pytest.raises(ResourceWarning, match="left open"):
+        search_formula(TPESearchCV, leaky, {"a": [0, 1]}, **options)
+
+
 @pytest.mark.parametrize("backend", ["loky", "threading"])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
 def test_workers_treat_floating_point_errors_as_the_caller_does(backend):

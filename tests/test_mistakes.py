@@ -172,6 +172,13 @@ def test_epochs_go_by_every_model_of_a_list(order):
         search.fit(X, y)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+def test_a_model_that_lacks_a_tuned_parameter_has_no_say_in_the_epochs():
+    space = {"model": [SGDClassifier(max_iter=3), SVC()], "model__alpha": [0.1]}
+    search = HyperbandSearchCV(Pipeline([("model", SVC())]), space, resource="epochs")
+    assert search.fit(X, y).max_resources_ == 3
+
+
 def test_a_choice_added_after_a_fit_is_tried():
     choices = [1, 2]
     search = make_search(TPESearchCV, Formula(lambda a: a), {"a": Categorical(choices)})

@@ -154,10 +154,11 @@ def test_initial_params_find_the_dict_of_their_type(kind, value):
 
 
 @every_search
-def test_initial_params_in_a_cut_tail_are_refused(kind):
+@pytest.mark.parametrize("value", [20, 2.5, "auto"])
+def test_initial_params_in_a_cut_tail_or_a_gap_are_refused(kind, value):
     space = {"a": stats.poisson(3)}
-    with pytest.raises(ValueError, match="a=20 is outside"):
-        search_formula(kind, lambda a: a, space, initial_params={"a": 20})
+    with pytest.raises(ValueError, match=f"a={value!r} is outside"):
+        search_formula(kind, lambda a: a, space, initial_params={"a": value})
 
 
 @every_search
@@ -228,6 +229,12 @@ def test_patience_counts_candidates_since_the_best(kind, n_iter, racing):
     )
     assert search.stop_reason_ == "patience"
     assert len(candidates(search)) == search.best_index_ + 1 + 6
+
+
+@racing_searches
+def test_a_search_that_only_patience_ends_shows_no_time_left(kind, capsys):
+    search = search_formula(kind, lambda a: 0, UNIT, None, patience=2, verbose=1)
+    assert search.stop_reason_ == "patience" and "<" not in capsys.readouterr().err
 
 
 @racing_searches

@@ -1,6 +1,8 @@
 """Workers and backends give the results of `n_jobs=1`, and share the machine."""
 
+import errno
 import importlib
+import io
 import os
 import sys
 import threading
@@ -127,6 +129,17 @@ def test_inputs_that_cannot_be_pickled_get_a_clear_error():
     search = probe_search(TPESearchCV, scoring=lambda *_: lock.locked(), n_jobs=2)
     with pytest.raises(TypeError, match="must be picklable"):
         search.fit(X, y)
+
+
+def test_a_full_temporary_folder_is_named_with_the_remedy(tmp_path, monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, content):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setenv("JOBLIB_TEMP_FOLDER", str(tmp_path))
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda dir: io.BufferedWriter(Full()))
+    with pytest.raises(OSError, match=f"{tmp_path.name}.*Set JOBLIB_TEMP_FOLDER"):
+        probe_search(TPESearchCV, n_jobs=2).fit(X, y)
 
 
 def test_workers_are_reused_until_a_module_is_edited(tmp_path, monkeypatch):

@@ -351,6 +351,13 @@ def test_the_size_of_the_steps_counts_too(monkeypatch, state):
     assert not PrefixCache().put("key", Prefix((("step", step),), None))
 
 
+def test_copies_of_a_step_share_a_vocabulary_and_no_dict_of_lists():
+    state = {"words": dict.fromkeys(range(999), 0), "seen": {n: [] for n in range(999)}}
+    ((_, twin),) = Prefix((("step", state),), None).own_steps()
+    twin["seen"][0].append("a row")
+    assert twin["words"] is state["words"] and state["seen"][0] == []
+
+
 @pytest.mark.parametrize("dtype", [float, object])
 def test_a_slice_counts_as_the_array_that_it_keeps_alive(monkeypatch, dtype):
     monkeypatch.setattr(prefixes, "MAX_BYTES", 25_000)

@@ -373,12 +373,18 @@ def test_the_shortest_way_to_a_winner_is_the_leaders_full_row(n_rows):
     assert winner.index == max((row.index for row in others), default=0)
 
 
+def test_a_race_hurries_only_its_first_complete_row():
+    scheduler = racing(PLANE, None, 0)
+    assert len(get_a_winner(scheduler, later_is_better)) == N_FOLDS
+
+
 @with_and_without_racing
 @pytest.mark.parametrize("sampler", [None, TPESampler])
 def test_the_hunt_for_a_winner_gives_up(sampler, races):
     scheduler = hyperband(sampler=sampler, n_cycles=None, racing=races)
     get_a_winner(scheduler, world(failure_rate=1))
     assert sum(row.resource == 9 for row in scheduler.cut_short()) == MAX_FAILURES
+    assert max(row.index for row in scheduler.cut_short() if row.bracket == 0) == 8
 
 
 @with_and_without_racing

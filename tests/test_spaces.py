@@ -59,6 +59,7 @@ def never_called(**params):
         ([1, 1.0, True, "1", 1], [1, 1.0, True, "1"]),
         (np.array([0.5, 2.0]), [0.5, 2.0]),
         (np.array(["x", "y"]), ["x", "y"]),
+        ([np.ones(2), np.ones(2), np.ones(2, int)], [np.ones(2), np.ones(2, int)]),
         (range(1, 10, 4), [1, 5, 9]),
         (range(3, 0, -1), [1, 2, 3]),
         ((1, 3, "uniform"), [1, 2, 3]),
@@ -151,6 +152,8 @@ def test_a_space_is_dicts_with_names_for_keys(kind, space):
         ("skopt.space", lambda m: m.Real(0.1, 9, "log-uniform"), "9, 'log-uniform')"),
         ("skopt.space", lambda m: m.Categorical(["a"]), "Categorical(['a'])"),
         ("optuna.distributions", lambda m: m.IntDistribution(1, 5), "Integer(1, 5)"),
+        ("optuna.distributions", lambda m: m.IntDistribution(1, 5, step=2), "step=2)"),
+        ("skopt.space", lambda m: m.Space([]), "Integer(low, high)"),
         ("hyperopt", lambda m: m.hp.uniform("C", 0, 1), "Integer(low, high)"),
     ],
 )
@@ -169,6 +172,7 @@ def test_another_librarys_object_is_translated(module, build, advice):
         ("C", "svc__C"),
         ("svm__C", "svc__C"),
         ("svc__c", "svc__C"),
+        ("SVC__GAMMA", "svc__gamma"),
     ],
 )
 def test_a_misspelt_name_gets_the_nearest_valid_one(kind, name, nearest):
@@ -347,6 +351,11 @@ def test_dimensions_work_in_randomized_search():
         Formula(lambda a, b, c: a + b + c[0]), space, n_iter=30, cv=2, random_state=0
     )
     assert 11.5 < search.fit(ROWS).best_score_ <= 12
+
+
+def test_randomized_search_gets_no_draws_from_a_bad_range():
+    with pytest.raises(ValueError, match="low is above high"):
+        RandomizedSearchCV(Formula(never_called), {"a": Real(2, 1)}).fit(ROWS)
 
 
 def test_the_grid_is_in_parameter_grids_order():
