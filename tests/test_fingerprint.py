@@ -184,18 +184,10 @@ def define(source):
         "k = [{}]\ndef f(self): self.k.append(k[0])",
         "class f:\n  k = [{}]\n  def m(self): self.k = self.k[:]; self.k.append(0)",
         "k = []\nclass f:\n  k = {}\n  def m(self): k.append(self.k)",
-        pytest.param(
-            "class f:\n  k = {}\n  def m(self): self.k += 1",
-            marks=pytest.mark.xfail(
-                sys.version_info >= (3, 14), reason="LOAD_FAST_BORROW hides `self`"
-            ),
-        ),
-        pytest.param(
-            "class f:\n  k = [{}]\n  def m(self, v): self.k = v; self.k.append(0)",
-            marks=pytest.mark.xfail(
-                sys.version_info >= (3, 13), reason="LOAD_FAST_LOAD_FAST hides `self`"
-            ),
-        ),
+        "class f:\n  k = {}\n  def m(self): self.k += 1",
+        "class f:\n  k = {}\n  def m(self, v):\n    for one in v: self.k += one",
+        "class f:\n  k = {}\n  def m(self, other): self.k += 1; other.k -= 1",
+        "class f:\n  k = [{}]\n  def m(self, v): self.k = v; self.k.append(0)",
         "k = {}\ntotal = [0]\ndef f(): total[0] += k",
         "k = {}\ndef f(): return k\nf.k = 0",
     ],
@@ -229,6 +221,12 @@ def test_a_lock_in_a_module_does_not_hide_its_neighbours(use, monkeypatch):
 def test_text_that_names_a_lock_does_not_hide_its_other_names():
     source = "import threading\nlock, k = threading.Lock(), {}\nf = lambda: '@lock @k'"
     assert of(define(source.format(1))) != of(define(source.format(2)))
+
+
+def test_an_attribute_that_was_taken_for_a_tally_leaves_the_former_name():
+    source = "class f:\n  k = {}\n  def m(self, other): self.k += 1; other.k -= 1"
+    first, edited = (earlier_names(of(define(source.format(k)))) for k in (1, 2))
+    assert first == edited != []
 
 
 def test_an_edit_leaves_the_names_of_releases_that_were_blind_to_it():

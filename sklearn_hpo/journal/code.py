@@ -48,6 +48,26 @@ def set_on_self(code: CodeType) -> set[str]:
     }
 
 
+def also_set_on_self(code: CodeType) -> set[str]:
+    """Return those that `set_on_self` misses, and with it releases up to 0.2.5.
+
+    They are `self.x += y`, and where Python loads `y` and `self` in one instruction.
+    """
+    operations = _operations(code)
+    names = set()
+    for load, use, then in zip(
+        operations, operations[1:], operations[2:], strict=False
+    ):
+        is_fused = load.opname.count("_FAST") == 2
+        if (load.argval[1] if is_fused else load.argval) != "self":
+            continue
+        if is_fused and use.opname == "STORE_ATTR":
+            names.add(use.argval)
+        elif (use.opname, then.opname) == ("COPY", "LOAD_ATTR"):
+            names.add(then.argval)
+    return names
+
+
 def constants(code: CodeType) -> list[Any]:
     """Return the constants that `code`, or code within it, loads."""
     return [i.argval for i in _instructions(code) if i.opname == "LOAD_CONST"]

@@ -113,6 +113,7 @@ def _class_parts(cls: type) -> list[Any]:
     changed: set[str] = set()
     tallies: set[str] = set()
     instances_own: set[str] = set()
+    also_own: set[str] = set()
     for member in vars(cls).values():
         while hasattr(member, "__wrapped__"):
             member = member.__wrapped__
@@ -121,9 +122,12 @@ def _class_parts(cls: type) -> list[Any]:
             changed |= found.variables | found.attributes
             tallies |= found.attributes
             instances_own |= code.set_on_self(member.__code__)
+            also_own |= code.also_set_on_self(member.__code__)
     members = _attributes(vars(cls))
     kept, namesakes = _sift(members, changed, tallies - instances_own)
-    return [cls.__name__, cls.__bases__, kept, *namesakes]
+    mistaken = (tallies - instances_own) & also_own & (members.keys() - kept.keys())
+    late = [InSuffix((name, members[name]), Since.V0_2_6) for name in sorted(mistaken)]
+    return [cls.__name__, cls.__bases__, kept, *namesakes, *late]
 
 
 def _sift(

@@ -14,6 +14,7 @@ class Since(IntEnum):
 
     V0_2_2 = 0
     V0_2_3 = 1
+    V0_2_6 = 2
 
 
 @dataclass(frozen=True)
