@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import portalocker
 import psutil
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -44,7 +45,10 @@ class Probe(RegressorMixin, BaseEstimator):
         if self.seconds_a_row:
             time.sleep(self.seconds_a_row * len(X))
         if self.folder is not None:
-            with open(Path(self.folder, "fits"), "a") as log:
+            with (  # on Windows, two processes that append may overwrite each other
+                portalocker.Lock(Path(self.folder, "fits lock"), "a", PATIENCE, 0.001),
+                open(Path(self.folder, "fits"), "a") as log,
+            ):
                 log.write(json.dumps([self.x, len(X), self.level_, os.getpid()]) + "\n")
             _spring(self.folder, self.x)
         return self
