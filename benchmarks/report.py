@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -52,7 +53,7 @@ def speed_up_targets(
     ]
 
 
-def _setup(results: Results) -> str:
+def setup(results: Results) -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     return (
         f"{len(results.cells)} (task, seed) cells of {len(set(results.tasks))} tasks, "
@@ -61,7 +62,9 @@ def _setup(results: Results) -> str:
     )
 
 
-def _summary(results: Results, ours: list[str], peers: list[str]) -> str:
+def summary(
+    results: Results, ours: list[str], peers: list[str], variants: Sequence[str] = ()
+) -> str:
     header = ["Search", "Cells", "Regret", "Time", "Scored fits", "Held-out gain"]
     header += [f"Speed-up of {results.labels[name]}" for name in ours]
     rows = [
@@ -74,12 +77,12 @@ def _summary(results: Results, ours: list[str], peers: list[str]) -> str:
             mean(results.held_out(name)),
             *(results.speed_up(own, name) if name in peers else "" for own in ours),
         ]
-        for name in ours + peers
+        for name in (*ours, *variants, *peers)
     ]
     return table(header, rows)
 
 
-def _regret_by_task(results: Results, names: list[str]) -> str:
+def regret_by_task(results: Results, names: list[str]) -> str:
     rows = [
         [task, *(mean(results.regret(name)[results.tasks == task]) for name in names)]
         for task in dict.fromkeys(results.tasks)
@@ -131,9 +134,9 @@ def write_report(
     plots.plot_overall(results, ours, peers, docs / overall)
     plots.plot_by_task(results, ours, peers, docs / by_task)
     parts = [
-        f"{intro} {_setup(results)}",
+        f"{intro} {setup(results)}",
         f"![Mean regret against time]({overall})",
-        _summary(results, ours, peers),
+        summary(results, ours, peers),
         "### Targets",
         table(
             ["Search", "Figure", "Target", "Measured", "Met"],
@@ -141,7 +144,7 @@ def write_report(
         ),
         *extra,
         "### Regret by task",
-        _regret_by_task(results, ours + peers),
+        regret_by_task(results, ours + peers),
         f"![Regret against time on each task]({by_task})",
         "### Where a peer wins",
         "The peer's mean regret is lower on these tasks; "

@@ -40,7 +40,10 @@ class History:
 
 
 class Sampler(Protocol):
-    """A model of the scores that says where to look next."""
+    """A model of the scores that says where to look next.
+
+    The points that it is told and that it suggests are enlarged: see `Branch.zoom`.
+    """
 
     def suggest(
         self, history: History, evidence: Evidence, rng: np.random.Generator

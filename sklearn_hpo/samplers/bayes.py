@@ -165,7 +165,7 @@ def _climb(
     Every point is snapped before it is judged, so integers and categories are
     optimised as such.
     """
-    points = branch.snap(
+    points = branch.snap_enlarged(
         np.vstack(
             [
                 rng.random((N_RANDOM, branch.n_dims)),
@@ -176,7 +176,7 @@ def _climb(
     merits = merit(points)
     for size in STEP_SIZES[1:]:
         parents = points[np.argsort(-merits, kind="stable")[:N_PARENTS]]
-        children = branch.snap(_step(branch, parents, size, rng))
+        children = branch.snap_enlarged(_step(branch, parents, size, rng))
         points = np.vstack([points, children])
         merits = np.concatenate([merits, merit(children)])
     _, distinct = np.unique(merits, return_index=True)

@@ -97,7 +97,9 @@ class Proposer:
             _blas().limit(limits=1),
             np.errstate(under="ignore"),
         ):
-            return self._sampler.suggest(history, evidence, self._rng)
+            suggestions = self._sampler.suggest(history, evidence, self._rng)
+        branches = self.space.branches
+        return ((i, branches[i].zoom.restore(point)) for i, point in suggestions)
 
     def _first_new(self, offers: Iterator[Candidate]) -> Candidate | None:
         return next((offer for offer in offers if offer.key not in self._keys), None)
@@ -108,7 +110,8 @@ class Proposer:
             self._branches = np.pad(self._branches, (0, index))
             self._points = np.pad(self._points, ((0, index), (0, 0)))
         self._branches[index] = candidate.branch
-        self._points[index, : len(candidate.point)] = candidate.point
+        zoom = self.space.branches[candidate.branch].zoom
+        self._points[index, : len(candidate.point)] = zoom.enlarge(candidate.point)
         self.candidates.append(candidate)
         self._keys.add(candidate.key)
         return candidate

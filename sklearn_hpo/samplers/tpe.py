@@ -84,7 +84,7 @@ class TPESampler:
             below = _density(
                 branch, points[rest[other]], blame[other], prior, REST_WIDTH * floor
             )
-            draws = branch.snap(above.sample(size, rng))
+            draws = branch.snap_enlarged(above.sample(size, rng))
             _try_new_categories(index, branch, history, draws, rng)
             offers[index] = draws, above.log_density(draws) - below.log_density(draws)
         locations = by_merit(offers) if offers else iter(())

@@ -14,6 +14,7 @@ import numpy as np
 from sklearn_hpo.space.dimensions import Array, Categorical, Dimension, Range, is_recast
 from sklearn_hpo.space.identity import Labels
 from sklearn_hpo.space.parsing import parse_dimension, refuse_other_libraries
+from sklearn_hpo.space.zoom import Zoom
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,15 @@ class Branch:
         for column, dimension in enumerate(self.free.values()):
             points[:, column] = dimension.snap(points[:, column])
         return points
+
+    @cached_property
+    def zoom(self) -> Zoom:
+        """How the models see the cube."""
+        return Zoom(self.free.values())
+
+    def snap_enlarged(self, points: Array) -> Array:
+        """Snap rows that are as the models see them."""
+        return self.zoom.enlarge(self.snap(self.zoom.restore(points)))
 
     def params_at(self, point: Array) -> dict[str, Any]:
         """Return the setting at a point."""
