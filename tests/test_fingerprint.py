@@ -223,6 +223,15 @@ def test_text_that_names_a_lock_does_not_hide_its_other_names():
     assert of(define(source.format(1))) != of(define(source.format(2)))
 
 
+def test_a_log_that_grows_in_place_through_self_is_a_tally():
+    cls = define(
+        "class f:\n  log = []\n  def m(self): self.log += [1]; f.log.append(2)"
+    )
+    before = of(cls)
+    cls().m()
+    assert of(cls) == before
+
+
 def test_an_attribute_that_was_taken_for_a_tally_leaves_the_former_name():
     source = "class f:\n  k = {}\n  def m(self, other): self.k += 1; other.k -= 1"
     first, edited = (earlier_names(of(define(source.format(k)))) for k in (1, 2))

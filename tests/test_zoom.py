@@ -1,5 +1,8 @@
 """The models look closer at the low end of a wide uniform range, and only there."""
 
+from statistics import NormalDist
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,6 +12,7 @@ from sklearn_hpo import BayesSearchCV, Categorical, Integer, Real
 from sklearn_hpo.space.space import Branch
 from tests.searching import candidates, racing_searches, search_formula
 
+NORMAL = NormalDist()
 UNITS = np.linspace(0, 1, 101)[:, None]
 WIDE = [
     Real(1e-3, 100),
@@ -20,6 +24,10 @@ WIDE = [
     np.linspace(0.01, 100, 2000),
 ]
 OTHERS = [
+    SimpleNamespace(rvs=NORMAL.samples, cdf=NORMAL.cdf, ppf=NORMAL.inv_cdf),
+    SimpleNamespace(
+        rvs=stats.expon.rvs, cdf=stats.expon.cdf, ppf=lambda q: -np.log(1 - q)
+    ),
     Real(0.01, 1),
     Real(0, 1000),
     Real(-1000, -1e-3),
@@ -45,6 +53,7 @@ def test_a_wide_range_is_enlarged_and_restored(spelling):
     assert branch.zoom.restore(enlarged)[[0, -1]].tolist() == [[0], [1]]
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("spelling", OTHERS)
 def test_any_other_dimension_is_modelled_as_it_is(spelling):
     branch, points = Branch({"a": spelling, "b": WIDE[0]}), np.tile(UNITS, 2)

@@ -48,23 +48,21 @@ def set_on_self(code: CodeType) -> set[str]:
     }
 
 
-def also_set_on_self(code: CodeType) -> set[str]:
+def also_set_on_self(code: CodeType, numbers: set[str]) -> set[str]:
     """Return those that `set_on_self` misses, and with it releases up to 0.2.5.
 
-    They are `self.x += y`, and where Python loads `y` and `self` in one instruction.
+    It misses `self.x = y` where Python loads `y` and `self` in one instruction, and
+    `self.x += y`. That sets only `numbers`: a list it changes in place.
     """
-    operations = _operations(code)
-    names = set()
-    for load, use, then in zip(
-        operations, operations[1:], operations[2:], strict=False
-    ):
+    steps, names = _operations(code), set()
+    for load, use, then in zip(steps, steps[1:], steps[2:], strict=False):
         is_fused = load.opname.count("_FAST") == 2
         if (load.argval[1] if is_fused else load.argval) != "self":
             continue
         if is_fused and use.opname == "STORE_ATTR":
             names.add(use.argval)
         elif (use.opname, then.opname) == ("COPY", "LOAD_ATTR"):
-            names.add(then.argval)
+            names |= numbers & {then.argval}
     return names
 
 

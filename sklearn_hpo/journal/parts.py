@@ -114,6 +114,8 @@ def _class_parts(cls: type) -> list[Any]:
     tallies: set[str] = set()
     instances_own: set[str] = set()
     also_own: set[str] = set()
+    members = _attributes(vars(cls))
+    numbers = {name for name, one in members.items() if isinstance(one, int | float)}
     for member in vars(cls).values():
         while hasattr(member, "__wrapped__"):
             member = member.__wrapped__
@@ -122,8 +124,7 @@ def _class_parts(cls: type) -> list[Any]:
             changed |= found.variables | found.attributes
             tallies |= found.attributes
             instances_own |= code.set_on_self(member.__code__)
-            also_own |= code.also_set_on_self(member.__code__)
-    members = _attributes(vars(cls))
+            also_own |= code.also_set_on_self(member.__code__, numbers)
     kept, namesakes = _sift(members, changed, tallies - instances_own)
     mistaken = (tallies - instances_own) & also_own & (members.keys() - kept.keys())
     late = [InSuffix((name, members[name]), Since.V0_2_6) for name in sorted(mistaken)]

@@ -50,7 +50,11 @@ class Zoom:
 def _strength(dimension: Dimension) -> float:
     if not dimension.ordered or dimension.n_levels <= MAX_PLAIN_RATIO:
         return 0.0
-    values = [float(dimension.value_at(quarter / 4)) for quarter in range(5)]
+    try:
+        with np.errstate(all="ignore"):
+            values = [float(dimension.value_at(quarter / 4)) for quarter in range(5)]
+    except (ArithmeticError, ValueError):  # a user's `ppf`, at an infinite end
+        return 0.0
     low, high = values[0], values[-1]
     if not 0 < low < high < math.inf:
         return 0.0
