@@ -219,7 +219,8 @@ def test_a_lock_in_a_module_does_not_hide_its_neighbours(use, monkeypatch):
 
 
 def test_text_that_names_a_lock_does_not_hide_its_other_names():
-    source = "import threading\nlock, k = threading.Lock(), {}\nf = lambda: '@lock @k'"
+    source = "import threading\nlock, k = threading.Lock(), {}\n"
+    source += "f = lambda x: x.query('@lock @k')"
     assert of(define(source.format(1))) != of(define(source.format(2)))
 
 

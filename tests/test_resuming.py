@@ -97,7 +97,11 @@ def test_kill_9_costs_only_the_fit_in_flight(tmp_path):
     for kind in SEARCHES:
         (tmp_path / kind.__name__).mkdir()
         set_trap(tmp_path / kind.__name__, "kill", nth=11)
-    lines = output_of(tmp_path, KILL_EACH, OPENBLAS_NUM_THREADS="1").splitlines()
+    no_threads = {  # Python warns of a fork beside OpenBLAS's or PyArrow's
+        "OPENBLAS_NUM_THREADS": "1",
+        "JE_ARROW_MALLOC_CONF": "background_thread:false",
+    }
+    lines = output_of(tmp_path, KILL_EACH, **no_threads).splitlines()
     for kind, line in zip(SEARCHES, lines, strict=True):
         expected, whole = run_whole(kind, tmp_path / kind.__name__)
         assert json.loads(line) == expected
