@@ -58,6 +58,10 @@ def all_contenders() -> dict[str, Contender]:
     return field
 
 
+def close_contenders() -> dict[str, Contender]:
+    return {name: one for name, one in all_contenders().items() if name in CLOSE}
+
+
 def _targets(results: Results, name: str, peers: list[str]) -> list[Target]:
     regret, held_out, labels = results.regret, results.held_out, results.labels
     best = min(peers, key=lambda peer: np.nanmean(regret(peer)))

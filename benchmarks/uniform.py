@@ -7,7 +7,7 @@ from functools import partial
 from unittest.mock import patch
 
 from benchmarks import contenders, report, runner
-from benchmarks.compare import CLOSE, N_CANDIDATES, OURS, PEERS, all_contenders
+from benchmarks.compare import N_CANDIDATES, OURS, PEERS, close_contenders
 from benchmarks.contenders import Contender, Entry
 from benchmarks.families import Branch
 from benchmarks.sections import write_section
@@ -37,7 +37,7 @@ def without_zoom(kind: type, entry: Entry) -> None:
 
 def main() -> None:
     tasks = {name: partial(with_uniform_ranges, one) for name, one in REPORTED.items()}
-    field = {name: one for name, one in all_contenders().items() if name in CLOSE}
+    field = close_contenders()
     plain = {
         f"{name}-no-zoom": Contender(
             f"{kind.__name__}, zoom off", partial(without_zoom, kind), N_CANDIDATES

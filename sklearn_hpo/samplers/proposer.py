@@ -105,6 +105,13 @@ class Proposer:
         return next((offer for offer in offers if offer.key not in self._keys), None)
 
     def _admit(self, candidate: Candidate) -> Candidate:
+        if self._sampler is not None:
+            self._add_to_history(candidate)
+        self.candidates.append(candidate)
+        self._keys.add(candidate.key)
+        return candidate
+
+    def _add_to_history(self, candidate: Candidate) -> None:
         index = len(self.candidates)
         if index == len(self._branches):
             self._branches = np.pad(self._branches, (0, index))
@@ -112,6 +119,3 @@ class Proposer:
         self._branches[index] = candidate.branch
         zoom = self.space.branches[candidate.branch].zoom
         self._points[index, : len(candidate.point)] = zoom.enlarge(candidate.point)
-        self.candidates.append(candidate)
-        self._keys.add(candidate.key)
-        return candidate
