@@ -181,6 +181,9 @@ def define(source):
         "k = {}\nq = 'x > @k'\nf = lambda frame: frame.query(q)",
         "k = {}\nf = lambda frame, q='x > @k': frame.query(q)",
         "k = {}\nf = lambda frame, *, q='x > @k': frame.query(q)",
+        "k = {}\nq = lambda: 'x > @k'\nf = lambda frame: frame.query(q())",
+        "k = {}\nf = lambda frame: [frame.query(q) for q in ('x > @k', 'x < 9')]",
+        "k = {}\nqs = dict(x=['x > @k'])\nf = lambda frame: frame.query(qs['x'][0])",
         "k = [{}]\ndef f(self): self.k.append(k[0])",
         "class f:\n  k = [{}]\n  def m(self): self.k = self.k[:]; self.k.append(0)",
         "k = []\nclass f:\n  k = {}\n  def m(self): k.append(self.k)",
@@ -245,6 +248,13 @@ def test_an_edit_leaves_the_names_of_releases_that_were_blind_to_it():
         earlier_names(of(define(source.format(*ab)))) for ab in [(1, 1), (2, 1), (1, 2)]
     )
     assert first == new_b != new_a and first[-1] == new_a[-1]
+
+
+def test_a_list_of_queries_adds_one_suffix():
+    source = "k, qs = {}, ['x > @k']\nf = lambda x: x.query(qs[0])"
+    first, second = (of(define(source.format(k))) for k in (1, 2))
+    assert first != second
+    assert earlier_names(first) == earlier_names(second) == [first[:32]]
 
 
 @pytest.mark.parametrize(

@@ -66,9 +66,9 @@ def also_set_on_self(code: CodeType, numbers: set[str]) -> set[str]:
     return names
 
 
-def constants(code: CodeType) -> list[Any]:
-    """Return the constants that `code`, or code within it, loads."""
-    return [i.argval for i in _instructions(code) if i.opname == "LOAD_CONST"]
+def constants(code: CodeType, operation: str) -> list[Any]:
+    """Return the constants on which `code`, or code within it, does this operation."""
+    return [i.argval for i in _instructions(code) if i.opname == operation]
 
 
 def imports(code: CodeType) -> list[str]:

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
@@ -182,11 +183,15 @@ def _quoted_globals(
     if {"query", "eval"} & set(code.names_used(body, "LOAD_ATTR", "LOAD_METHOD")):
         keywords = function.__kwdefaults__ or {}
         held = [*variables.values(), *(function.__defaults__ or ()), *keywords.values()]
+    loaded = code.constants(body, "LOAD_CONST")
+    nested = (item for value in loaded + held for item in contents_of(value, {}))
+    returned = contents_of(code.constants(body, "RETURN_CONST"), {})
     return [
         InSuffix(function.__globals__[name], since)
         for since, values in [
-            (Since.V0_2_2, code.constants(body)),
+            (Since.V0_2_2, loaded),
             (Since.V0_2_3, held),
+            (Since.V0_2_7, chain(nested, returned)),
         ]
         for text in values
         if isinstance(text, str)

@@ -15,6 +15,7 @@ class Since(IntEnum):
     V0_2_2 = 0
     V0_2_3 = 1
     V0_2_6 = 2
+    V0_2_7 = 3
 
 
 @dataclass(frozen=True)
