@@ -1,6 +1,5 @@
 """Run HyperbandSearchCV and BOHBSearchCV beside their peers, and write the report."""
 
-import argparse
 from functools import partial
 
 from benchmarks import budget_contenders, contenders, report, runner
@@ -45,9 +44,7 @@ def main() -> None:
     benchmark = runner.Benchmark(
         "budgets", SLOW, OURS | PEERS, partial(svm_hotels, 540)
     )
-    parser = argparse.ArgumentParser(description=__doc__)
-    runner.add_options(parser, benchmark)
-    args = parser.parse_args()
+    args = runner.read_options(benchmark, __doc__)
     results = runner.run(benchmark, args)
     ours, peers = results.among(list(OURS)), results.among(list(PEERS))
     targets = [

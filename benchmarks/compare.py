@@ -1,6 +1,5 @@
 """Run BayesSearchCV and TPESearchCV beside their peers, and write the report."""
 
-import argparse
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -127,9 +126,7 @@ def run_and_report(
 ) -> None:
     """Do what the command line asks, and rewrite a section of the report."""
     benchmark = runner.Benchmark(section, tasks, field, TUNING["svm-glass"])
-    parser = argparse.ArgumentParser(description=description)
-    runner.add_options(parser, benchmark)
-    args = parser.parse_args()
+    args = runner.read_options(benchmark, description)
     results = runner.run(benchmark, args)
     ours, peers = results.among(list(OURS)), results.among(list(PEERS))
     report.write_report(

@@ -88,7 +88,8 @@ def _run_cell(
     print(f"seed {seed}: {task_name}", flush=True)
 
 
-def add_options(parser: argparse.ArgumentParser, benchmark: Benchmark) -> None:
+def read_options(benchmark: Benchmark, description: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     for option, names in [
         ("--tasks", benchmark.tasks),
         ("--contenders", benchmark.contenders),
@@ -105,6 +106,7 @@ def add_options(parser: argparse.ArgumentParser, benchmark: Benchmark) -> None:
         "--docs", type=Path, default=DOCS, help="where benchmarks.md is"
     )
     parser.add_argument("--report-only", action="store_true", help="start no run")
+    return parser.parse_args()
 
 
 def run(benchmark: Benchmark, args: argparse.Namespace) -> Results:

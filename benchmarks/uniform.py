@@ -1,6 +1,5 @@
 """Repeat `benchmarks.compare` with every log-uniform range made uniform."""
 
-import argparse
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -45,9 +44,7 @@ def main() -> None:
         for name, kind in OURS.items()
     }
     benchmark = runner.Benchmark("uniform", tasks, field | plain, TUNING["svm-glass"])
-    parser = argparse.ArgumentParser(description=__doc__)
-    runner.add_options(parser, benchmark)
-    args = parser.parse_args()
+    args = runner.read_options(benchmark, __doc__)
     results = runner.run(benchmark, args)
     ours, peers, variants = (results.among(list(one)) for one in (OURS, PEERS, plain))
     text = "\n\n".join(
