@@ -6,6 +6,7 @@ Each search runs live. Its pruned candidates then get the folds that they missed
 import argparse
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -52,12 +53,21 @@ def time_series() -> Task:
     return in_time_order((estimator, space), rows, 480, "neg_mean_absolute_error")
 
 
+def rare_class(scoring: str) -> Task:
+    """Find the customers who leave: about 17 of a fold's 120."""
+    rows = matrix("modeldata/mlc_churn", "churn", "state")
+    return shuffled(families.tree(), rows, 600, scoring)
+
+
 GROUPS = {
     "500 to 1,200 rows": [
         REPORTED[name]
         for name in ("svm-cells", "lightgbm-churn", "linear-ames", "neighbours-leaves")
     ],
     "140 to 170 rows": [iris, wine],
+    "A rare class: F1, precision": [
+        partial(rare_class, scoring) for scoring in ("f1", "precision")
+    ],
     "`LeaveOneOut`, 40 rows": [leave_one_out],
     "`GroupKFold`, `TimeSeriesSplit`": [uneven_groups, time_series],
 }

@@ -12,7 +12,7 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.svm import SVR
 
-from sklearn_hpo import Integer, Real, param_importances
+from sklearn_hpo import Categorical, Integer, Real, param_importances
 from tests.formula_search import bracketed, searched
 
 pytest.importorskip("matplotlib")
@@ -119,6 +119,25 @@ def test_many_parameters_are_cut_short():
     assert texts(ax.get_yticklabels())[19:] == ["3 others"]
     assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(1)
     assert len(plot_slices(search)) == 12
+
+
+def test_an_ordered_list_with_none_gets_a_tick_for_each_value():
+    depths = [None, *range(1, 9)]
+    search = searched(
+        lambda p: p.rate - (p.depth or 9), {"depth": depths, "rate": Real(0, 1)}
+    )
+    depth, _ = plot_slices(search)
+    assert texts(depth.get_xticklabels()) == [*"12345678", "None"]
+    assert depth.get_xlabel() == "depth\n(winner at the low end)"
+
+
+@pytest.mark.parametrize("depths", [[9, 1, 5], [20, *range(15)]])
+def test_a_contours_bands_do_not_overlap(depths):
+    space = {"depth": Categorical(depths), "rate": Real(0, 1)}
+    search = searched(lambda p: p.rate + p.depth, space)
+    shades = plot_contour(search, "depth", "rate").collections[0]
+    spot = (0.75, 0.45)
+    assert sum(path.contains_point(spot) for path in shades.get_paths()) == 1
 
 
 def test_slices_mark_the_winner_and_its_edges(raced):

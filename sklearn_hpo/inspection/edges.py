@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sklearn_hpo.space.dimensions import Dimension
+from sklearn_hpo.space.dimensions import Dimension, is_number
 from sklearn_hpo.space.space import Space
 
 # The share of a range, at each end, that counts as its edge. A wider one would more
@@ -33,7 +33,8 @@ def params_on_edge(search: Any) -> dict[str, str]:
 
 def _end_at(dimension: Dimension, value: Any) -> str | None:
     unit = dimension.locate(value)
-    if unit is None or not dimension.ordered or dimension.n_levels < 3:
+    is_ordered = dimension.ordered and is_number(value)
+    if unit is None or not is_ordered or dimension.n_levels < 3:
         return None
     if unit <= EDGE or value == dimension.value_at(0.0):
         return "low"

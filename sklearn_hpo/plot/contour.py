@@ -96,13 +96,16 @@ def _choose_branch(
 def _grid_lines(surrogate: Surrogate, param: ParamAxis) -> tuple[Array, Array]:
     """Return units along a dimension, and their coordinates in the plot."""
     dimension = surrogate.branch.free[param.name]
-    if param.categories:  # two lines each, so that a category is a flat band
-        units = np.repeat(sorted(dimension.levels()), 2)
-        widths = np.resize([-0.499, 0.499], len(units))
+    if param.categories:
+        units = np.array(list(dimension.levels()))
     else:
         units = np.unique(dimension.snap(np.linspace(0, 1, RESOLUTION)))
-        widths = np.zeros(len(units))
-    return units, param.positions([dimension.value_at(u) for u in units]) + widths
+    positions = param.positions([dimension.value_at(unit) for unit in units])
+    order = positions.argsort(kind="stable")  # choices may be listed in any order
+    if param.categories:  # two lines each, so that a category is a flat band
+        edges = positions[order, None] + [-0.499, 0.499]
+        return np.repeat(units[order], 2), edges.ravel()
+    return units[order], positions[order]
 
 
 def _partial_dependence(surrogate: Surrogate, lines: dict[str, Array]) -> Array:

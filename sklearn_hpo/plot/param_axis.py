@@ -44,7 +44,7 @@ class ParamAxis:
         self.trials = trials
         self.rows = np.concatenate([trials.placements[index].rows for index in shown])
         dimensions = [branches[index].dimensions[name] for index in shown]
-        lists = [d.values for d in dimensions if isinstance(d, Categorical)]
+        lists = [d.cells for d in dimensions if isinstance(d, Categorical)]
         listed = [value for values in lists for value in values]
         self._ranges = [d for d in dimensions if not isinstance(d, Categorical)]
         self._labels = Labels()

@@ -340,15 +340,19 @@ class Categorical(Dimension):
 
     @cached_property
     def values(self) -> list[Any]:
-        """The distinct choices, in the order of their cells."""
-        distinct = list(self._by_label.values())
-        return sorted(distinct) if self.ordered else distinct
+        """The distinct choices."""
+        return list(self._by_label.values())
+
+    @cached_property
+    def cells(self) -> list[Any]:
+        """The values as they lie on the unit interval."""
+        return self.values
 
     @cached_property
     def _units(self) -> dict[str, float]:
         return {
-            self._labels.of(value): (level + 0.5) / self.n_levels
-            for level, value in enumerate(self.values)
+            self._labels.of(value): float(self._centre_of(level))
+            for level, value in enumerate(self.cells)
         }
 
     @property
@@ -374,11 +378,14 @@ class Categorical(Dimension):
     def _level_at(self, units: Any) -> Any:
         return np.minimum(np.floor(units * self.n_levels), self.n_levels - 1)
 
+    def _centre_of(self, level: Any) -> Any:
+        return (level + 0.5) / self.n_levels
+
     def snap(self, units: Array) -> Array:
-        return (self._level_at(units) + 0.5) / self.n_levels
+        return self._centre_of(self._level_at(units))
 
     def value_at(self, unit: float) -> Any:
-        return self.values[int(self._level_at(unit))]
+        return self.cells[int(self._level_at(unit))]
 
     def locate(self, value: Any) -> float | None:
         unit = self._units.get(self._labels.of(value))
@@ -403,9 +410,3 @@ class Categorical(Dimension):
 
     def levels(self) -> Iterator[float]:
         return (self._units[label] for label in self._by_label)
-
-
-class Ordinal(Categorical):
-    """A list of numbers, modelled by rank."""
-
-    ordered = True

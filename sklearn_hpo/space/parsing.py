@@ -10,11 +10,11 @@ from sklearn_hpo.space.dimensions import (
     Categorical,
     Dimension,
     Integer,
-    Ordinal,
     Real,
     is_number,
 )
 from sklearn_hpo.space.distributions import Continuous, Discrete
+from sklearn_hpo.space.lists import Sample, from_list
 
 # An object with `rvs` alone cannot be inverted, so this many draws stand in for it.
 N_DRAWS = 2000
@@ -101,7 +101,7 @@ def _parse(spelling: Any) -> Dimension:
 def _parse_choices(choices: list[Any]) -> Dimension:
     for choice in choices:
         refuse_other_libraries(choice)
-    return Ordinal(choices) if all(map(is_number, choices)) else Categorical(choices)
+    return from_list(choices)
 
 
 def _parse_bounds(spelling: tuple[Any, ...]) -> Dimension | None:
@@ -125,9 +125,8 @@ def _parse_bounds(spelling: tuple[Any, ...]) -> Dimension | None:
 def _parse_distribution(distribution: Any) -> Dimension:
     if not (hasattr(distribution, "ppf") and hasattr(distribution, "cdf")):
         state = np.random.RandomState(0)
-        return _parse_choices(
-            [distribution.rvs(random_state=state) for _ in range(N_DRAWS)]
-        )
+        draws = [distribution.rvs(random_state=state) for _ in range(N_DRAWS)]
+        return Sample(draws) if all(map(is_number, draws)) else _parse_choices(draws)
     if not hasattr(distribution, "pmf"):
         return Continuous(distribution)
     discrete = Discrete(distribution)
