@@ -27,9 +27,35 @@ def test_none_and_words_lie_beyond_the_numbers():
 
 
 @pytest.mark.parametrize(
-    "choices", [[None, *range(6)], [(1, 2), *range(30)], [True, *range(30)]]
+    "sweep",
+    [
+        [{0: w, 1: 1 - w} for w in np.linspace(0.05, 0.95, 20)],
+        [{"no": 1, "yes": w} for w in range(9, 0, -1)],
+        [(n, n // 2) for n in range(10, 80, 10)],
+    ],
 )
-def test_few_numbers_or_other_company_make_a_list_unordered(choices):
+def test_a_sweep_of_dicts_or_tuples_keeps_its_order(sweep):
+    dimension = parse_dimension("a", ["balanced", *sweep])
+    assert dimension.ordered
+    assert sorted(dimension.values, key=dimension.locate) == [*sweep, "balanced"]
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        [None, *range(6)] * 2,
+        [(1, 2), *range(30)],
+        [True, *range(30)],
+        [(n,) for n in range(6)],
+        [(n, m) for n in range(3) for m in range(3)],
+        [(9,) * n for n in range(9)],
+        [(n, "relu") for n in range(9)],
+        [{n: 1} for n in range(9)],
+        [*({0: n} for n in range(9)), 3],
+        [3, *({0: n} for n in range(9))],
+    ],
+)
+def test_other_lists_are_unordered(choices):
     assert not parse_dimension("a", choices).ordered
 
 

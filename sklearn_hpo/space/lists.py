@@ -8,20 +8,36 @@ import numpy as np
 
 from sklearn_hpo.space.dimensions import Array, Categorical, Dimension, is_number
 
-# The fewest numbers for a list with None or words to count as ordered. With fewer,
-# their order gains less than is lost by a wrong place for the others.
-MIN_NUMBERS = 7
+# The fewest values in order for a list that is not all numbers to count as ordered.
+# With fewer, their order gains less than a wrong place for None or a word loses.
+MIN_IN_ORDER = 7
 
 
 def from_list(choices: list[Any]) -> Dimension:
     """Return the dimension of a plain list."""
-    others = [choice for choice in choices if not is_number(choice)]
-    if not others:
+    if all(map(is_number, choices)):
         return Ordinal(choices)
-    are_words = all(other is None or isinstance(other, str) for other in others)
-    if are_words and len(choices) - len(others) >= MIN_NUMBERS:
-        return MostlyNumbers(choices)
-    return Categorical(choices)
+    unordered = Categorical(choices)
+    rest = [value for value in unordered.values if not _is_word(value)]
+    if len(rest) >= MIN_IN_ORDER and (all(map(is_number, rest)) or _is_sweep(rest)):
+        return Series(choices)
+    return unordered
+
+
+def _is_word(choice: Any) -> bool:
+    return choice is None or isinstance(choice, str)
+
+
+def _is_sweep(choices: list[Any]) -> bool:
+    """Tell whether these are tuples or dicts, each of whose numbers rises or falls."""
+    if all(type(one) is dict and one.keys() == choices[0].keys() for one in choices):
+        choices = [tuple(one[key] for key in choices[0]) for one in choices]
+    if not all(type(one) is tuple and len(one) == len(choices[0]) for one in choices):
+        return False
+    return all(
+        all(map(is_number, column)) and sorted(column) in (column, column[::-1])
+        for column in map(list, zip(*choices, strict=True))
+    )
 
 
 class Ordinal(Categorical):
@@ -34,16 +50,16 @@ class Ordinal(Categorical):
         return sorted(self._by_label.values())
 
 
-class MostlyNumbers(Categorical):
-    """Numbers by rank, then None, which tends to mean "no limit", then words."""
+class Series(Categorical):
+    """Numbers or a sweep, then None, which tends to mean "no limit", then words."""
 
     ordered = True
 
     @cached_property
     def cells(self) -> list[Any]:
-        others = [value for value in self.values if not is_number(value)]
-        others.sort(key=lambda value: value is not None)
-        return [*sorted(filter(is_number, self.values)), *others]
+        rest = [value for value in self.values if not _is_word(value)]
+        words = sorted(filter(_is_word, self.values), key=lambda word: word is not None)
+        return (sorted(rest) if is_number(rest[0]) else rest) + words
 
 
 class Sample(Ordinal):
