@@ -258,6 +258,24 @@ def failing_up_to(kind, most):
 
 
 @pytest.mark.parametrize("kind", BRACKET_SEARCHES)
+@pytest.mark.parametrize(("most", "advice"), [(1, "min_resources=3"), (3, "Use Bayes")])
+def test_rungs_on_which_all_tie_get_advice(kind, most, advice):
+    model = Formula(lambda a, effort: a * (effort > most), effort=9)
+    search = make_search(kind, model, {"a": Real(0, 1)}, resource="effort", cv=2)
+    with pytest.warns(UserWarning, match=f"all scores were equal.*{advice}") as caught:
+        search.fit(ROWS)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("function", [lambda a, effort: effort, lambda a, effort: a])
+def test_rungs_that_agree_get_no_advice(function):
+    model, space = Formula(function, effort=9), {"a": Real(0, 1)}
+    search = make_search(BRACKET_SEARCHES[0], model, space, resource="effort", cv=2)
+    assert search.fit(ROWS).n_resources_ == [1, 3, 9]
+
+
+@pytest.mark.parametrize("kind", BRACKET_SEARCHES)
 def test_a_rung_on_which_all_fail_gets_advice_that_works(kind):
     search = failing_up_to(kind, 1)
     with pytest.warns(FitFailedWarning, match="Set min_resources=3"):

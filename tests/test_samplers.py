@@ -1,6 +1,7 @@
 """Where the samplers look next, given a few results."""
 
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn_hpo import Real
 from sklearn_hpo.samplers.acquisition import ACQUISITIONS
 from sklearn_hpo.samplers.base import Evidence, History
 from sklearn_hpo.samplers.bayes import BayesSampler
+from sklearn_hpo.samplers.quasi_random import quasi_random
 from sklearn_hpo.samplers.tpe import TPESampler
 from sklearn_hpo.space.space import Space
 
@@ -81,3 +83,16 @@ def test_tpe_gives_a_poor_dict_its_least_share(n_tried, is_owed):
     branches, points = [1] * n_tried + [0] * (100 - n_tried), np.linspace(0, 1, 100)
     found = suggestions(TPESampler, [LINE] * 2, points, points, branches)
     assert {next(one)[0] for one in found} == {int(is_owed)}
+
+
+@pytest.mark.parametrize("n_dims", [5, 6, 12])
+def test_quasi_random_points_tie_no_pair_of_parameters(n_dims):
+    space, n_tied = Space({f"x{i}": Real(0, 1) for i in range(n_dims)}), 0
+    for seed in range(20):
+        locations = islice(quasi_random(space, np.random.default_rng(seed)), 16)
+        points = np.array([point for _, point in locations])
+        assert (np.arange(8) == np.sort(points[:8] * 8, axis=0).astype(int).T).all()
+        assert (np.arange(16) == np.sort(points * 16, axis=0).astype(int).T).all()
+        halves = np.sign(points - 0.5)
+        n_tied += np.triu(np.abs(halves.T @ halves) == 16, 1).any()
+    assert n_tied <= 2

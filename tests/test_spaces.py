@@ -63,6 +63,7 @@ def never_called(**params):
         (range(1, 10, 4), [1, 5, 9]),
         (range(3, 0, -1), [1, 2, 3]),
         ((1, 3, "uniform"), [1, 2, 3]),
+        ((1, 3, "log-uniform", 2), [1, 2, 3]),
         (Integer(1, 4, "log-uniform"), [1, 2, 3, 4]),
         (Real(0, 0.35, step=0.1), [0.0, 0.1, 0.2, 0.3]),
         (stats.randint(2, 5), [2, 3, 4]),

@@ -11,6 +11,11 @@ from sklearn_hpo.space.space import Branch, Space
 
 BITS = 30
 BLOCK = 64
+# Past this many columns, some of Sobol's are high and low in step with an earlier one
+# for 16 points or more, which is all of a short search. So the later ones are shuffled.
+N_UNTIED = 5
+# The points within which they are. More leaves fewer in step, and a short start uneven.
+RUN = 8
 
 
 def quasi_random(space: Space, rng: np.random.Generator) -> Iterator[Location]:
@@ -28,6 +33,9 @@ def _sobol(branch: Branch, shift: np.ndarray) -> Iterator[Array]:
     # A digital shift randomises the sequence and keeps its evenness. Unlike SciPy's
     # scrambling it costs nothing to set up, and is the same in every SciPy version.
     engine = qmc.Sobol(max(branch.n_dims, 1), scramble=False, bits=BITS)
+    rng = np.random.default_rng(shift)
     while True:
         digits = (engine.random(BLOCK)[:, : branch.n_dims] * 2**BITS).astype(np.int64)
+        for run in np.split(digits[:, N_UNTIED:], BLOCK // RUN):
+            rng.permuted(run, axis=0, out=run)
         yield from branch.snap(((digits ^ shift) + 0.5) / 2**BITS)

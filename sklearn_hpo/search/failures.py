@@ -1,7 +1,7 @@
 """When failed fits end a search, and what is said of them when they do not."""
 
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 
 from sklearn.exceptions import FitFailedWarning
 
@@ -15,6 +15,10 @@ MAX_OPENING_FAILURES = 20
 N_ALIKE = 5
 # Kinds of error that a message spells out.
 N_SHOWN = 3
+# Rows on the lowest rungs that must tie for a warning. Fewer may tie by chance.
+N_TIED = 9
+
+SCORED = (Status.COMPLETE, Status.PRUNED, Status.SUBSAMPLED)
 
 
 class NoWinnerError(ValueError, TypeError):
@@ -111,15 +115,14 @@ def warn_of_failures(rows: list[Row], metrics: list[str]) -> None:
             FitFailedWarning,
             stacklevel=5,
         )
-    scored = (Status.COMPLETE, Status.PRUNED, Status.SUBSAMPLED)
-    if flawed := [row for row in rows if row.status in scored and first_error(row)]:
+    if flawed := [row for row in rows if row.status in SCORED and first_error(row)]:
         warnings.warn(
             f"Scoring failed in part for {len(flawed)} of {len(rows)} {_noun(rows)}. "
             f"Those scores are set to error_score.\n\n{_summary(flawed)}",
             UserWarning,
             stacklevel=5,
         )
-    sound = [row for row in rows if row.status in scored and not first_error(row)]
+    sound = [row for row in rows if row.status in SCORED and not first_error(row)]
     for metric in metrics:
         if n := sum(not row.has_score(metric) for row in sound):
             warnings.warn(
@@ -135,14 +138,30 @@ def _advice(rows: list[Row]) -> str:
     working = min(row.resource or 0 for row in rows if row.status not in FAILURES)
     if all((row.resource or 0) >= working for row in rows):
         return ""
-    remedy = (
-        f"Set min_resources={working}."
-        if any((row.resource or 0) > working for row in rows)
+    return f" Every fit with a resource below {working} failed{_remedy(rows, working)}"
+
+
+def warn_of_tied_rungs(rows: list[Row]) -> None:
+    """Warn if the lowest rungs gave all one score, and a higher rung did not."""
+    means = defaultdict(list)
+    for row in rows:
+        if row.status in SCORED:
+            means[row.resource or 0].append(row.mean)
+    telling = min((rung for rung in means if len(set(means[rung])) > 1), default=0)
+    if sum(len(means[rung]) for rung in means if rung < telling) >= N_TIED:
+        warnings.warn(
+            f"On each rung with a resource below {telling}, all scores were equal"
+            + _remedy(rows, telling),
+            UserWarning,
+            stacklevel=5,
+        )
+
+
+def _remedy(rows: list[Row], useful: int) -> str:
+    return ", so those candidates moved up in their order and not by merit. " + (
+        f"Set min_resources={useful}."
+        if any((row.resource or 0) > useful for row in rows)
         else "Use BayesSearchCV, whose fits are all full ones."
-    )
-    return (
-        f" Every fit with a resource below {working} failed, so those candidates "
-        f"moved up in their order and not by merit. {remedy}"
     )
 
 

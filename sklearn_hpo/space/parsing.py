@@ -105,8 +105,11 @@ def _parse_choices(choices: list[Any]) -> Dimension:
 
 
 def _parse_bounds(spelling: tuple[Any, ...]) -> Dimension | None:
-    """Read `(low, high, prior)`. None means that the tuple lists choices."""
-    if len(spelling) not in (2, 3) or not all(map(is_number, spelling[:2])):
+    """Read `(low, high, prior)`. None means that the tuple lists choices.
+
+    scikit-optimize allows a base after the prior, and all bases give the same values.
+    """
+    if len(spelling) not in (2, 3, 4) or not all(map(is_number, spelling[:2])):
         return None
     low, high, *rest = spelling
     whole = isinstance(low, Integral) and isinstance(high, Integral)
