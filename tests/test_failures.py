@@ -268,11 +268,19 @@ def test_rungs_on_which_all_tie_get_advice(kind, most, advice):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("function", [lambda a, effort: effort, lambda a, effort: a])
-def test_rungs_that_agree_get_no_advice(function):
+@pytest.mark.parametrize(
+    ("function", "least"),
+    [
+        (lambda a, effort: effort, 1),
+        (lambda a, effort: a, 1),
+        (lambda a, effort: a * (effort > 3), 3),
+    ],
+    ids=["all rungs tie", "none does", "only three rows do"],
+)
+def test_other_ties_get_no_advice(function, least):
     model, space = Formula(function, effort=9), {"a": Real(0, 1)}
     search = make_search(BRACKET_SEARCHES[0], model, space, resource="effort", cv=2)
-    assert search.fit(ROWS).n_resources_ == [1, 3, 9]
+    assert search.set_params(min_resources=least).fit(ROWS).min_resources_ == least
 
 
 @pytest.mark.parametrize("kind", BRACKET_SEARCHES)

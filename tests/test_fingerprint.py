@@ -250,6 +250,11 @@ def test_an_edit_leaves_the_names_of_releases_that_were_blind_to_it():
     assert first == new_b != new_a and first[-1] == new_a[-1]
 
 
+def test_a_long_list_of_text_is_data_and_no_query():
+    source = "k, tweets = {}, ['hi @k'] * 201\nf = lambda model: model.eval(tweets)"
+    assert of(define(source.format(1))) == of(define(source.format(2)))
+
+
 def test_a_list_of_queries_adds_one_suffix():
     source = "k, qs = {}, ['x > @k']\nf = lambda x: x.query(qs[0])"
     first, second = (of(define(source.format(k))) for k in (1, 2))

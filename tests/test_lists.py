@@ -79,11 +79,15 @@ def test_none_is_searched_as_a_number_above_the_others_would_be(kind):
     assert path(None) == path(99)
 
 
-@pytest.mark.parametrize(("best", "edges"), [(None, {}), (1, {"a": "low"}), (9, {})])
-def test_only_a_number_wins_at_an_edge(best, edges):
-    space = {"a": [None, *range(1, 10)]}
-    search = search_formula(BayesSearchCV, lambda a: float(a == best), space)
-    assert params_on_edge(search) == edges
+@pytest.mark.parametrize("best", [None, 1, 199])
+def test_a_list_with_none_has_no_edge_to_widen(best):
+    search = search_formula(
+        BayesSearchCV,
+        lambda a: float(a == best),
+        {"a": [None, *range(1, 200)]},
+        initial_params=[{"a": best}],
+    )
+    assert (search.best_params_, params_on_edge(search)) == ({"a": best}, {})
 
 
 def test_drawn_numbers_keep_their_frequencies():

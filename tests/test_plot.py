@@ -128,7 +128,6 @@ def test_an_ordered_list_with_none_gets_a_tick_for_each_value():
     )
     depth, _ = plot_slices(search)
     assert texts(depth.get_xticklabels()) == [*"12345678", "None"]
-    assert depth.get_xlabel() == "depth\n(winner at the low end)"
 
 
 @pytest.mark.parametrize("depths", [[9, 1, 5], [20, *range(15)]])

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from sklearn_hpo.space.dimensions import Dimension, is_number
+from sklearn_hpo.space.dimensions import Dimension
+from sklearn_hpo.space.lists import OrderedChoices
 from sklearn_hpo.space.space import Space
 
 # The share of a range, at each end, that counts as its edge. A wider one would more
@@ -13,8 +14,8 @@ EDGE = 0.02
 def params_on_edge(search: Any) -> dict[str, str]:
     """Map each parameter that won at an end of its range to "low" or "high".
 
-    Only ordered ranges of three or more values count. A search without a winner has
-    no such parameter.
+    Only ranges and lists of three or more numbers count. A search without a winner
+    has no such parameter.
     """
     if not hasattr(search, "best_index_"):
         return {}
@@ -33,8 +34,8 @@ def params_on_edge(search: Any) -> dict[str, str]:
 
 def _end_at(dimension: Dimension, value: Any) -> str | None:
     unit = dimension.locate(value)
-    is_ordered = dimension.ordered and is_number(value)
-    if unit is None or not is_ordered or dimension.n_levels < 3:
+    is_range = dimension.ordered and not isinstance(dimension, OrderedChoices)
+    if unit is None or not is_range or dimension.n_levels < 3:
         return None
     if unit <= EDGE or value == dimension.value_at(0.0):
         return "low"

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
@@ -20,6 +20,9 @@ from sklearn.utils import check_random_state
 from sklearn_hpo.journal import code
 from sklearn_hpo.journal.libraries import file_hash, is_library, library_release
 from sklearn_hpo.journal.suffix import InSuffix, Since
+
+# A container of more values is taken for data, whose "@name" is no part of a query.
+MAX_NESTED = 200
 
 _CONTAINERS = {list, tuple, dict, ModuleType}
 # Attributes that Python or scikit-learn add on their own, and that change no score.
@@ -170,8 +173,8 @@ def _function_parts(function: FunctionType) -> list[Any]:
     tallies = found.variables | (found.attributes & vars(function).keys())
     kept, namesakes = _sift(variables, found.variables | found.attributes, tallies)
     defaults = function.__defaults__, function.__kwdefaults__
-    quoted = [] if in_library else _quoted_globals(function, kept)
     kept, unnamed = _open_modules(kept, body)
+    quoted = [] if in_library else _quoted_globals(function, kept)
     return [body, *defaults, kept, imported, *namesakes, *quoted, *unnamed]
 
 
@@ -184,7 +187,8 @@ def _quoted_globals(
         keywords = function.__kwdefaults__ or {}
         held = [*variables.values(), *(function.__defaults__ or ()), *keywords.values()]
     loaded = code.constants(body, "LOAD_CONST")
-    nested = (item for value in loaded + held for item in contents_of(value, {}))
+    contents = (list(islice(contents_of(v, {}), MAX_NESTED + 1)) for v in loaded + held)
+    nested = (item for items in contents if len(items) <= MAX_NESTED for item in items)
     returned = contents_of(code.constants(body, "RETURN_CONST"), {})
     return [
         InSuffix(function.__globals__[name], since)

@@ -14,7 +14,7 @@ BLOCK = 64
 # Past this many columns, some of Sobol's are high and low in step with an earlier one
 # for 16 points or more, which is all of a short search. So the later ones are shuffled.
 N_UNTIED = 5
-# The points within which they are. More leaves fewer in step, and a short start uneven.
+# The length of a shuffled run. Longer leaves fewer in step, and a short start uneven.
 RUN = 8
 
 

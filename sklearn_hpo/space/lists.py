@@ -9,7 +9,7 @@ import numpy as np
 from sklearn_hpo.space.dimensions import Array, Categorical, Dimension, is_number
 
 # The fewest values in order for a list that is not all numbers to count as ordered.
-# With fewer, their order gains less than a wrong place for None or a word loses.
+# Fewer uses the order of short lists too, where a misplaced None or word costs more.
 MIN_IN_ORDER = 7
 
 
@@ -20,7 +20,7 @@ def from_list(choices: list[Any]) -> Dimension:
     unordered = Categorical(choices)
     rest = [value for value in unordered.values if not _is_word(value)]
     if len(rest) >= MIN_IN_ORDER and (all(map(is_number, rest)) or _is_sweep(rest)):
-        return Series(choices)
+        return OrderedChoices(choices)
     return unordered
 
 
@@ -50,7 +50,7 @@ class Ordinal(Categorical):
         return sorted(self._by_label.values())
 
 
-class Series(Categorical):
+class OrderedChoices(Categorical):
     """Numbers or a sweep, then None, which tends to mean "no limit", then words."""
 
     ordered = True
@@ -62,7 +62,7 @@ class Series(Categorical):
         return (sorted(rest) if is_number(rest[0]) else rest) + words
 
 
-class Sample(Ordinal):
+class Draws(Ordinal):
     """Numbers that were drawn. A value's cell is as wide as its share of the draws."""
 
     @cached_property

@@ -14,7 +14,7 @@ from sklearn_hpo.space.dimensions import (
     is_number,
 )
 from sklearn_hpo.space.distributions import Continuous, Discrete
-from sklearn_hpo.space.lists import Sample, from_list
+from sklearn_hpo.space.lists import Draws, from_list
 
 # An object with `rvs` alone cannot be inverted, so this many draws stand in for it.
 N_DRAWS = 2000
@@ -80,8 +80,8 @@ def _parse(spelling: Any) -> Dimension:
         return Integer(spelling[0], spelling[-1], step=spelling.step)
     if isinstance(spelling, tuple) and (bounds := _parse_bounds(spelling)):
         return bounds
-    is_triple = isinstance(spelling, list) and len(spelling) == 3
-    if is_triple and _parse_bounds(tuple(spelling)):
+    has_prior = isinstance(spelling, list) and len(spelling) in (3, 4)
+    if has_prior and _parse_bounds(tuple(spelling)):
         raise ValueError(
             f"a list holds choices. For a range write {tuple(spelling)!r}, in round "
             "brackets."
@@ -109,7 +109,8 @@ def _parse_bounds(spelling: tuple[Any, ...]) -> Dimension | None:
 
     scikit-optimize allows a base after the prior, and all bases give the same values.
     """
-    if len(spelling) not in (2, 3, 4) or not all(map(is_number, spelling[:2])):
+    numbers = spelling[:2] + spelling[3:]
+    if len(spelling) not in (2, 3, 4) or not all(map(is_number, numbers)):
         return None
     low, high, *rest = spelling
     whole = isinstance(low, Integral) and isinstance(high, Integral)
@@ -129,7 +130,7 @@ def _parse_distribution(distribution: Any) -> Dimension:
     if not (hasattr(distribution, "ppf") and hasattr(distribution, "cdf")):
         state = np.random.RandomState(0)
         draws = [distribution.rvs(random_state=state) for _ in range(N_DRAWS)]
-        return Sample(draws) if all(map(is_number, draws)) else _parse_choices(draws)
+        return Draws(draws) if all(map(is_number, draws)) else _parse_choices(draws)
     if not hasattr(distribution, "pmf"):
         return Continuous(distribution)
     discrete = Discrete(distribution)
