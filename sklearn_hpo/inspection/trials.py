@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_hpo.evaluation.subsampling import Rows
+from sklearn_hpo.schedulers.records import SCORED
 from sklearn_hpo.space.dimensions import Array
 from sklearn_hpo.space.space import Space
 
@@ -44,7 +45,7 @@ class Trials:
 
     def _fold_adjusted_scores(self) -> Array:
         means = np.array(self.results[f"mean_test_{self.objective}"], dtype=float)
-        measured = np.isin(self.status, ["complete", "pruned", "subsampled"])
+        measured = np.isin(self.status, SCORED)
         means[~(measured & np.isfinite(means))] = np.nan
         complete = (self.status == "complete") & ~np.isnan(means)
         partial = (self.results["n_splits_evaluated"] < self._n_folds) & ~np.isnan(

@@ -26,6 +26,7 @@ class Status(StrEnum):
 #: One such fit ends its row: the other folds would cost as much and say no more.
 FATAL = (Status.TIMEOUT, Status.CRASHED)
 FAILURES = (Status.FAILED, *FATAL)
+SCORED = (Status.COMPLETE, Status.PRUNED, Status.SUBSAMPLED)
 
 
 class StopReason(StrEnum):

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 from sklearn.exceptions import FitFailedWarning
 
-from sklearn_hpo.schedulers.records import FAILURES, Outcome, Row, Status
+from sklearn_hpo.schedulers.records import FAILURES, SCORED, Outcome, Row, Status
 
 # Candidates that may fail on the full resource, with none succeeding, before the search
 # gives up. More finds a small working region; fewer reports a plain mistake sooner.
@@ -17,8 +17,6 @@ N_ALIKE = 5
 N_SHOWN = 3
 # Rows on the lowest rungs that must tie for a warning. Fewer may tie by chance.
 N_TIED = 9
-
-SCORED = (Status.COMPLETE, Status.PRUNED, Status.SUBSAMPLED)
 
 
 class NoWinnerError(ValueError, TypeError):
@@ -145,8 +143,8 @@ def warn_of_tied_rungs(rows: list[Row]) -> None:
     """Warn if the lowest rungs gave all one score, and a higher rung did not."""
     means = defaultdict(list)
     for row in rows:
-        if row.status in SCORED:
-            means[row.resource or 0].append(row.mean)
+        if row.resource is not None and row.status in SCORED:
+            means[row.resource].append(row.mean)
     telling = min((rung for rung in means if len(set(means[rung])) > 1), default=0)
     if sum(len(means[rung]) for rung in means if rung < telling) >= N_TIED:
         warnings.warn(
