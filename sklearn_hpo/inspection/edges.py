@@ -3,7 +3,6 @@
 from typing import Any
 
 from sklearn_hpo.space.dimensions import Dimension
-from sklearn_hpo.space.lists import OrderedChoices
 from sklearn_hpo.space.space import Space
 
 # The share of a range, at each end, that counts as its edge. A wider one would more
@@ -34,8 +33,7 @@ def params_on_edge(search: Any) -> dict[str, str]:
 
 def _end_at(dimension: Dimension, value: Any) -> str | None:
     unit = dimension.locate(value)
-    is_range = dimension.ordered and not isinstance(dimension, OrderedChoices)
-    if unit is None or not is_range or dimension.n_levels < 3:
+    if unit is None or not dimension.numeric or dimension.n_levels < 3:
         return None
     if unit <= EDGE or value == dimension.value_at(0.0):
         return "low"

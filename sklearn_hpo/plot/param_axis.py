@@ -116,7 +116,7 @@ def _is_logarithmic(dimension: Dimension) -> bool:
     """Go by the prior, or else by whether the median is near the geometric mean."""
     if isinstance(dimension, Range):
         return dimension.prior == "log-uniform"
-    if not dimension.ordered or dimension.n_levels < 3:
+    if not dimension.numeric or dimension.n_levels < 3:
         return False
     low, median, high = (dimension.value_at(unit) for unit in (0.001, 0.5, 0.999))
     if low <= 0 or high < 5 * low:

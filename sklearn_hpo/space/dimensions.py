@@ -46,6 +46,8 @@ class Dimension(ABC):
 
     #: Whether neighbouring units hold similar values.
     ordered = True
+    #: Whether the values are numbers that rise with the unit.
+    numeric = True
 
     @property
     @abstractmethod
@@ -311,7 +313,7 @@ class Categorical(Dimension):
     'l2'
     """
 
-    ordered = False
+    ordered = numeric = False
 
     def __init__(self, choices: Iterable[Any]) -> None:
         self.choices = list(choices) if isinstance(choices, Iterator) else choices

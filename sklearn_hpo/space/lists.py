@@ -43,7 +43,7 @@ def _is_sweep(choices: list[Any]) -> bool:
 class Ordinal(Categorical):
     """A list of numbers, modelled by rank."""
 
-    ordered = True
+    ordered = numeric = True
 
     @cached_property
     def values(self) -> list[Any]:

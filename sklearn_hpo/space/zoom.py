@@ -48,12 +48,12 @@ class Zoom:
 
 
 def _strength(dimension: Dimension) -> float:
-    if not dimension.ordered or dimension.n_levels <= MAX_PLAIN_RATIO:
+    if not dimension.numeric or dimension.n_levels <= MAX_PLAIN_RATIO:
         return 0.0
     try:
         with np.errstate(all="ignore"):
             values = [float(dimension.value_at(quarter / 4)) for quarter in range(5)]
-    except (ArithmeticError, TypeError, ValueError):  # an end that is no finite number
+    except (ArithmeticError, ValueError):  # an end that is no finite number
         return 0.0
     low, high = values[0], values[-1]
     if not 0 < low < high < math.inf:
