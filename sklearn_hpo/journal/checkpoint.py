@@ -24,7 +24,7 @@ from sklearn_hpo.schedulers.records import Outcome, Status
 FORMAT = "sklearn_hpo journal"
 VERSION = 1
 
-#: Finds what releases up to 0.2.4 called a journal, where they told libraries apart
+#: Finds what earlier releases called a journal, where they told libraries apart
 #: otherwise. That may take a pass over the data.
 Names = Callable[[], list[str]]
 
@@ -161,6 +161,11 @@ def open_checkpoint(
     directory: Any, journal: Journal, former_names: Names = list
 ) -> Iterator[Checkpoint]:
     """Lock the journal's file in `directory`, and bring the two in step."""
+    if "://" in str(directory):
+        raise ValueError(
+            f"checkpoint must be a local directory, such as 'runs', not the URL "
+            f"{directory!r}. If a folder has that name, write {str(Path(directory))!r}."
+        )
     folder = Path(directory).expanduser()
     if folder.is_file():
         raise ValueError(f"checkpoint must be a directory, and {folder} is a file.")

@@ -1,17 +1,22 @@
 """Tell a library's code from the user's, and one release of it from another."""
 
 import hashlib
+import importlib.metadata
 import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
-_as_formerly = ContextVar("as_formerly", default=False)
+#: Tells from a module's name and file whether it is part of a library.
+Rule = Callable[[str, str], bool]
+
+#: For each file that was met outside the libraries' folders, whether it is installed.
+_recorded: dict[str, bool] = {}
 
 
 @cache
@@ -35,19 +40,53 @@ def _folders() -> tuple[str, ...]:
     return tuple(map(os.path.normcase, folders - {sys.prefix, sys.base_prefix}))
 
 
-def were_told_otherwise() -> bool:
-    """Tell whether, here, releases up to 0.2.4 took other modules for libraries."""
-    return set(_folders()) != set(_listed_folders())
+def _in_listed_folder(name: str, file: str) -> bool:
+    return file.startswith(_listed_folders())
+
+
+def _in_folder(name: str, file: str) -> bool:
+    return os.path.normcase(file).startswith(_folders())
+
+
+def _is_installed(name: str, file: str) -> bool:
+    if _in_folder(name, file):
+        return True
+    if file not in _recorded:
+        _recorded[file] = _is_recorded(name, file)
+    return _recorded[file]
+
+
+def _is_recorded(name: str, file: str) -> bool:
+    """Tell whether an installer put the file where it is, as `pip --target` does.
+
+    The record of an editable install lists no source file.
+    """
+    path = Path(file)
+    depth = name.count(".") + 1 + path.name.startswith("__init__.")
+    root, entry = Path(*path.parts[:-depth]), "/".join(path.parts[-depth:])
+    installed = importlib.metadata.distributions(path=[str(root)])
+    return any(f"\n{entry}," in f"\n{one.read_text('RECORD')}" for one in installed)
+
+
+_rule: ContextVar[Rule] = ContextVar("rule", default=_is_installed)
+
+
+def former_rules() -> list[Rule]:
+    """Return the rules of 0.2.7 and 0.2.4, if they would have told otherwise so far."""
+    rules: list[Rule] = [_in_folder] if True in list(_recorded.values()) else []
+    if set(_folders()) != set(_listed_folders()):
+        rules.append(_in_listed_folder)
+    return rules
 
 
 @contextmanager
-def told_as_formerly() -> Iterator[None]:
-    """Tell libraries as those releases did, to find the journals that they named."""
-    token = _as_formerly.set(True)
+def told_by(rule: Rule) -> Iterator[None]:
+    """Tell libraries as an earlier release did, to find the journals that it named."""
+    token = _rule.set(rule)
     try:
         yield
     finally:
-        _as_formerly.reset(token)
+        _rule.reset(token)
 
 
 def is_library(module_name: str | None) -> bool:
@@ -57,14 +96,10 @@ def is_library(module_name: str | None) -> bool:
     package = module_name.partition(".")[0]
     if package in sys.builtin_module_names or package in ("sklearn", "sklearn_hpo"):
         return True
-    file = getattr(sys.modules.get(package), "__file__", None) or getattr(
-        sys.modules.get(module_name), "__file__", None
-    )
-    if file is None:
-        return False
-    if _as_formerly.get():
-        return file.startswith(_listed_folders())
-    return os.path.normcase(file).startswith(_folders())
+    for name in (package, module_name):  # a namespace package has no file
+        if file := getattr(sys.modules.get(name), "__file__", None):
+            return _rule.get()(name, file)
+    return False
 
 
 def library_release(module_name: str) -> tuple[str, str, str]:

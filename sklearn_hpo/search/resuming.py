@@ -48,7 +48,7 @@ def find_journal(
 ) -> tuple[Journal, Names]:
     """Return `previous` if it was made from the same ingredients, or a new journal.
 
-    With it comes a way to find the names that releases up to 0.2.4 gave it.
+    With it comes a way to find the names that earlier releases gave it.
     Every search keeps a journal, so that `warm_start` can be switched on afterwards.
     Only one that is meant to be resumed fails for want of a fingerprint.
     """
@@ -83,8 +83,9 @@ def find_journal(
 
 
 def _former_names(parts: dict[str, Any]) -> list[str]:
-    if libraries.were_told_otherwise():
-        with libraries.told_as_formerly(), suppress(FingerprintError):
+    names: list[str] = []
+    for rule in libraries.former_rules():
+        with libraries.told_by(rule), suppress(FingerprintError):
             name = fingerprint(parts)
-            return [name, *earlier_names(name)]
-    return []
+            names += [name, *earlier_names(name)]
+    return names
