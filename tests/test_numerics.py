@@ -193,7 +193,9 @@ def standings_of(table, test_sizes):
 
 def test_racing_prunes_at_half_a_standard_error_of_the_six_best_rows():
     rng, K, s = np.random.default_rng(0), 400, 0.01
-    leaders = rng.normal(np.linspace(0.8, 0.82, K), s, (6, K))
+    # Each fold's luck is undone by the next, so a row that trails does so all along.
+    luck = np.kron(rng.normal(0, s, (6, K // 2)), [1, -1])
+    leaders = np.linspace(0.8, 0.82, K) + luck
     erratic = rng.normal(0.5, 10 * s, (2, K))
     standings = standings_of([erratic[0], *leaders, erratic[1]], [50] * K)
     level = leaders.mean(axis=0) - leaders.mean() + leaders.mean(axis=1).max()
@@ -202,6 +204,15 @@ def test_racing_prunes_at_half_a_standard_error_of_the_six_best_rows():
         heat = Heat(row, list(range(K)), standings)
         assert heat.advance() is Status.PRUNED
         assert heat.n_counted == pytest.approx(j, rel=0.08)
+
+
+def test_a_row_that_is_ahead_of_the_best_on_its_folds_runs_on():
+    best = np.array([9, 9, 9, 13, 13.0]) * -100
+    unlike = [np.array([17, 17, 17, 15, 15.0]) * -100 - shift for shift in range(5)]
+    standings = standings_of([*unlike, best], [200] * 5)
+    for gain, status in (10, Status.COMPLETE), (-10, Status.PRUNED):
+        heat = Heat(row_of(best + gain), [3, 4, 0, 1, 2], standings)
+        assert heat.advance() is status
 
 
 def test_racing_learns_the_noise_of_small_and_of_erratic_folds():

@@ -47,6 +47,8 @@ class Tally:
     plain: float = 0.0
     #: Of the scores less the profile.
     adjusted: float = 0.0
+    #: Of the scores less the best row's.
+    lead: float = 0.0
     variance: float = 0.0
     #: The least of the adjusted scores.
     worst: float = math.inf
@@ -119,6 +121,8 @@ class Standings:
         tally.j += 1
         tally.plain += score
         tally.adjusted += adjusted
+        if self._leaders:
+            tally.lead += score - float(self._leaders[0][fold])
         tally.variance += self.variances[fold]
         tally.worst = min(tally.worst, adjusted)
         tally.row_weight = max(tally.row_weight, self._row_weights[fold])
@@ -154,6 +158,8 @@ class Standings:
             return False
         # The plain mean is what cv_results_ shows, so it has to be below the best too.
         if tally.plain / j >= self.best - ROUNDING * abs(self.best):
+            return False
+        if tally.lead > 0:  # the profile may be that of rows quite unlike these two
             return False
         if self._is_blind:  # any one fold may have been bad luck
             if j == 1:
