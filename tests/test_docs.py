@@ -12,7 +12,13 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^( *)```(?P<language>\w*)\n(?P<code>.*?)^\1```$", re.M | re.S)
 # A block that imports one of these is passed over where it is missing. The last came
 # with scikit-learn 1.9.
-BLOCK_MAY_LACK = {"hyperopt", "optuna_integration", "skopt", "sklearn.callback"}
+BLOCK_MAY_LACK = {
+    "hyperopt",
+    "optuna",
+    "optuna_integration",
+    "skopt",
+    "sklearn.callback",
+}
 # Later blocks build on one that imports these, so the rest of the page is skipped.
 PAGE_MAY_LACK = {"dask", "distributed", "lightgbm", "matplotlib", "pandas", "xgboost"}
 

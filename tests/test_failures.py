@@ -9,7 +9,7 @@ from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, TimeSeriesSp
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
-from sklearn_hpo import HyperbandSearchCV, Real
+from sklearn_hpo import HyperbandSearchCV, Real, TPESearchCV
 from tests.estimators import BRACKET_SEARCHES, Formula, make_search
 from tests.searching import (
     ROWS,
@@ -271,16 +271,33 @@ def test_rungs_on_which_all_tie_get_advice(kind, most, advice):
 @pytest.mark.parametrize(
     ("function", "least"),
     [
-        (lambda a, effort: effort, 1),
         (lambda a, effort: a, 1),
         (lambda a, effort: a * (effort > 3), 3),
     ],
-    ids=["all rungs tie", "none does", "only three rows do"],
+    ids=["none does", "only three rows do"],
 )
 def test_other_ties_get_no_advice(function, least):
     model, space = Formula(function, effort=9), {"a": Real(0, 1)}
     search = make_search(BRACKET_SEARCHES[0], model, space, resource="effort", cv=2)
     assert search.set_params(min_resources=least).fit(ROWS).min_resources_ == least
+
+
+@every_search
+def test_a_search_in_which_all_tie_says_so(kind):
+    model = Formula(lambda a, effort: effort, effort=9)
+    size = {"resource": "effort"} if kind in BRACKET_SEARCHES else {"n_iter": 9}
+    with pytest.warns(UserWarning, match="All candidates scored the same") as caught:
+        kind(model, {"a": Real(0, 1)}, cv=2, **size).fit(ROWS)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    ("function", "has_traceback"), [(lambda a: 1 / 0, True), (lambda a: np.inf, False)]
+)
+def test_only_an_exception_is_said_to_be_debuggable(function, has_traceback):
+    with pytest.raises(ValueError, match="misconfigured") as caught:
+        TPESearchCV(Formula(function), {"a": [1, 2]}, cv=2).fit(ROWS)
+    assert ("error_score='raise'" in str(caught.value)) == has_traceback
 
 
 @pytest.mark.parametrize("kind", BRACKET_SEARCHES)

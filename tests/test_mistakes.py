@@ -123,6 +123,7 @@ def test_their_sound_neighbours_pass(tree, options):
     ("space", "resource", "meant"),
     [
         ({"model__num_leaves": [3, 4]}, "n_samples", "num_leaves"),
+        ({"lgb_num_leaves": [3, 4]}, "n_samples", "num_leaves"),
         ({"num_leaves": [3, 4]}, "model__n_estimators", "n_estimators"),
         ({"num_leaves": [3, 4]}, "n_sample", "n_samples"),
     ],

@@ -95,7 +95,7 @@ def test_racing_can_be_forced_on_with_a_callable_refit(kind):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "refit='up', or with objective='up'"),
+        ({}, "as in objective='up'"),
         ({"refit": False}, "which of the metrics"),
         ({"refit": len}, "which of the metrics"),
         ({"objective": "upp"}, "'upp'.* is not one of"),

@@ -129,6 +129,11 @@ def test_estimators_among_the_choices_are_never_altered(kind):
         (Categorical("abc"), "must be a list"),
         ([None, Integer(1, 9)], "list of dicts"),
         (Categorical([None, Integer(1, 9)]), "list of dicts"),
+        ([(Integer(4, 50),)], r"Integer\(4, 50\) lies inside a tuple"),
+        ({"depth": Integer(1, 8)}, "inside a dict"),
+        ([None, SVC(C=Real(1, 2))], "inside a SVC"),
+        (Real(-7, 0, "log-uniform"), "not their logarithms"),
+        (Integer(2, 32, 2), "write step=2"),
         (Real(1e-200, 1e200, "log-uniform"), "too wide"),
         (Real(-1e308, 1e308), "too wide"),
         (SimpleNamespace(icdf=None), "needs an `rvs` method"),
@@ -165,6 +170,19 @@ def test_another_librarys_object_is_translated(module, build, advice):
     with pytest.raises(ValueError, match="'C'") as error:
         Space({"C": build(pytest.importorskip(module))})
     assert advice in str(error.value)
+
+
+def test_an_object_of_ray_tune_is_no_constant():
+    kind = type("Float", (), {"__module__": "ray.tune.search.sample"})
+    with pytest.raises(ValueError, match="objects of Ray Tune are not read"):
+        Space({"C": kind()})
+
+
+def test_the_choices_of_an_inner_search_may_hold_ranges():
+    spaces = [{"C": Real(1, 2)}, {"gamma": Real(1, 2)}]
+    inner = [HyperbandSearchCV(SVC(), space) for space in spaces]
+    for space in {"tuned": inner}, {"tuned__param_distributions": spaces}:
+        assert Space(space).branches[0].size == 2
 
 
 @every_search

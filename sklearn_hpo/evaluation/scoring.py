@@ -88,7 +88,7 @@ def steering_metric(objective: str | None, metrics: list[str]) -> str:
     if objective is None:
         raise ValueError(
             f"The search must know which of the metrics {metrics} to maximise. Name "
-            f"it with refit={metrics[0]!r}, or with objective={metrics[0]!r}."
+            f"it, as in objective={metrics[0]!r}."
         )
     if objective not in metrics:
         raise ValueError(

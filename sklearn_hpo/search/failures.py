@@ -15,7 +15,7 @@ MAX_OPENING_FAILURES = 20
 N_ALIKE = 5
 # Kinds of error that a message spells out.
 N_SHOWN = 3
-# Rows on the lowest rungs that must tie for a warning. Fewer may tie by chance.
+# Rows that must tie for a warning. Fewer may tie by chance.
 N_TIED = 9
 
 
@@ -75,10 +75,12 @@ def _likely_cause(failed: list[Row]) -> str:
             "did. If they lack a class or have too few rows, use fewer or stratified "
             "splits."
         )
-    return (
-        "The estimator or the scorer is probably misconfigured. With "
-        "error_score='raise', an exception can be debugged."
-    )
+    return f"The estimator or the scorer is probably misconfigured.{_to_debug(failed)}"
+
+
+def _to_debug(failed: list[Row]) -> str:
+    raised = any("Traceback" in (first_error(row) or "") for row in failed)
+    return " Set error_score='raise' to debug." if raised else ""
 
 
 def warn_of_broken_scorer(first: list[Row]) -> None:
@@ -108,8 +110,8 @@ def warn_of_failures(rows: list[Row], metrics: list[str]) -> None:
     if failed := [row for row in rows if row.status in FAILURES]:
         warnings.warn(
             f"{len(failed)} of {len(rows)} {_noun(rows)} failed and cannot win. See "
-            "the 'status' and 'error' columns of cv_results_, or set "
-            f"error_score='raise' to debug.{_advice(rows)}\n\n{_summary(failed)}",
+            "the 'status' and 'error' columns of cv_results_."
+            f"{_to_debug(failed)}{_advice(rows)}\n\n{_summary(failed)}",
             FitFailedWarning,
             stacklevel=5,
         )
@@ -139,20 +141,33 @@ def _advice(rows: list[Row]) -> str:
     return f" Every fit with a resource below {working} failed{_remedy(rows, working)}"
 
 
-def warn_of_tied_rungs(rows: list[Row]) -> None:
-    """Warn if the lowest rungs gave all one score, and a higher rung did not."""
-    means = defaultdict(list)
-    for row in rows:
-        if row.resource is not None and row.status in SCORED:
-            means[row.resource].append(row.mean)
-    telling = min((rung for rung in means if len(set(means[rung])) > 1), default=0)
-    if sum(len(means[rung]) for rung in means if rung < telling) >= N_TIED:
-        warnings.warn(
-            f"On each rung with a resource below {telling}, all scores were equal"
-            + _remedy(rows, telling),
-            UserWarning,
-            stacklevel=5,
+def warn_of_ties(rows: list[Row]) -> None:
+    """Warn if the lowest rungs, or the whole search, told no two candidates apart."""
+    scored = [row for row in rows if row.status in SCORED]
+    if len(scored) < N_TIED:
+        return
+    rungs = defaultdict(list)
+    for row in scored:
+        rungs[row.resource or 0].append(row)
+    telling = next((n for n in sorted(rungs) if not _all_tie(rungs[n])), None)
+    if telling is None and len(scored) == len(rows):
+        message = (
+            "All candidates scored the same, so best_params_ says nothing. The model "
+            "may ignore these parameters, or need other ranges or a finer metric."
         )
+    elif telling and sum(len(rungs[n]) for n in rungs if n < telling) >= N_TIED:
+        message = (
+            f"On each rung with a resource below {telling}, all scores were equal"
+            + _remedy(rows, telling)
+        )
+    else:
+        return
+    warnings.warn(message, UserWarning, stacklevel=5)
+
+
+def _all_tie(rows: list[Row]) -> bool:
+    first = rows[0].mean
+    return all(row.mean == first for row in rows)
 
 
 def _remedy(rows: list[Row], useful: int) -> str:

@@ -1,6 +1,7 @@
 """Check the names of a space against its estimator."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import islice, product
@@ -15,6 +16,8 @@ MAX_VARIANTS = 100
 # How alike a name must be to a listed one to count as its misspelling. Lower also
 # suspects real keywords, such as LightGBM's `colsample_bynode`.
 TYPO_LIKENESS = 0.9
+# How the label of an Optuna trial's parameter tends to name its model.
+MODEL_PREFIX = re.compile(r"^(lgbm?|lightgbm|xgb|xgboost|model|clf)_")
 
 
 def variants(estimator: Any, branch: Branch, names: list[str]) -> Iterator[Any]:
@@ -83,7 +86,8 @@ def _doubts(estimator: Any, name: str) -> Iterator[str]:
         path, bar = parent, "__" * bool(parent)
     ends = (other.rpartition("__") for other in params)
     listed = [end for start, _, end in ends if start == path]
-    for close in difflib.get_close_matches(own.lower(), listed, 1, TYPO_LIKENESS):
+    bare = MODEL_PREFIX.sub("", own.lower())
+    for close in difflib.get_close_matches(bare, listed, 1, TYPO_LIKENESS):
         yield (
             f"{type(estimator).__name__} does not list the parameter {name!r}, and "
             f"may ignore it. Did you mean {path + bar + close!r}?"

@@ -143,10 +143,14 @@ class Range(Dimension):
         if self.low > self.high:
             raise ValueError(f"low is above high in {self!r}. Swap them.")
         if self.prior not in PRIORS:
-            raise ValueError(f"prior must be 'uniform' or 'log-uniform' in {self!r}.")
-        if self.prior == "log-uniform" and self.low <= 0:
+            hint = f" For a step write step={self.prior}." * is_number(self.prior)
             raise ValueError(
-                f"a log-uniform range must start above 0, unlike {self!r}. "
+                f"prior must be 'uniform' or 'log-uniform' in {self!r}.{hint}"
+            )
+        if self.prior == "log-uniform" and self.low <= 0:
+            hint = " Give the ends themselves, not their logarithms." * (self.low < 0)
+            raise ValueError(
+                f"a log-uniform range must start above 0, unlike {self!r}.{hint} "
                 "Raise low, or use prior='uniform'."
             )
         if self.step is not None and self.step <= 0:

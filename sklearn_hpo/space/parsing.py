@@ -14,6 +14,7 @@ from sklearn_hpo.space.dimensions import (
     is_number,
 )
 from sklearn_hpo.space.distributions import Continuous, Discrete
+from sklearn_hpo.space.identity import is_estimator
 from sklearn_hpo.space.lists import Draws, from_list
 
 # An object with `rvs` alone cannot be inverted, so this many draws stand in for it.
@@ -23,6 +24,7 @@ OTHER_LIBRARIES = {
     "skopt": "scikit-optimize",
     "optuna": "Optuna",
     "hyperopt": "hyperopt",
+    "ray": "Ray Tune",
 }
 
 
@@ -31,9 +33,30 @@ def parse_dimension(name: str, spelling: Any) -> Dimension:
     try:
         dimension = _parse(spelling)
         dimension.check()
+        # The choices of an inner search's space are spaces.
+        if isinstance(dimension, Categorical) and "param_distributions" not in name:
+            _refuse_inner_ranges(dimension.values)
     except ValueError as error:
         raise ValueError(f"Invalid values for parameter {name!r}: {error}") from None
     return dimension
+
+
+def _refuse_inner_ranges(choices: list[Any]) -> None:
+    """Refuse a range inside a choice, which the estimator would get as it is."""
+    for choice in choices:
+        if is_estimator(choice):
+            members = choice.get_params().values()
+        elif isinstance(choice, dict | list | tuple):
+            members = choice.values() if isinstance(choice, dict) else choice
+        else:
+            continue
+        for member in members:
+            if isinstance(member, Dimension):
+                raise ValueError(
+                    f"{member!r} lies inside a {type(choice).__name__}, where it "
+                    "cannot be searched. Give it a key of its own, such as 'model__C', "
+                    "or list whole values, such as [(n,) for n in range(4, 50)]."
+                )
 
 
 def refuse_other_libraries(spelling: Any) -> None:
@@ -52,7 +75,8 @@ def _translate(foreign: Any) -> str:
         return repr(Categorical(list(choices)))
     if not hasattr(foreign, "low"):
         return (
-            "Real(low, high, 'log-uniform'), Integer(low, high) or Categorical([...])"
+            "Real(low, high), Real(low, high, 'log-uniform'), Integer(low, high) or a "
+            "list"
         )
     kind = Integer if type(foreign).__name__.startswith("Int") else Real
     log = getattr(foreign, "log", getattr(foreign, "prior", None) == "log-uniform")
