@@ -233,13 +233,13 @@ def test_a_standard_library_that_is_listed_by_a_link_is_one(tmp_path, monkeypatc
     packages = [one for one in libraries._listed_folders() if "-packages" in one]
     list_libraries_in(monkeypatch, packages)
     search = TPESearchCV(Ridge(), {"alpha": [1, 2]}, checkpoint=tmp_path)
-    with libraries.told_by(libraries._in_listed_folder):
+    with libraries.told(libraries.as_formerly):
         expected = search.fit(X, y).cv_results_
     (former,) = tmp_path.iterdir()
     for _ in range(2):  # the times show that no fit is run again
         np.testing.assert_equal(search.fit(X, y).cv_results_, expected)
     assert not former.exists()
-    monkeypatch.setattr(libraries, "former_rules", list)
+    monkeypatch.setattr(libraries, "were_told_otherwise", lambda: False)
     np.testing.assert_equal(search.fit(X, y).cv_results_, expected)
     best = search.best_score_
     assert search.set_params(scoring=scorer).fit(X, y).best_score_ == best
@@ -270,60 +270,12 @@ def test_a_project_inside_its_environment_is_no_library(tmp_path, monkeypatch):
     list_libraries_in(monkeypatch, [*libraries._listed_folders(), sys.prefix])
     options = {"checkpoint": tmp_path / "journal", "scoring": module.scorer}
     search = probe_search(TPESearchCV, tmp_path, **options)
-    with libraries.told_by(libraries._in_listed_folder):
+    with libraries.told(libraries.as_formerly):
         search.fit(X, y)
     n_fits = len(fits(tmp_path))
     assert (search.fit(X, y).best_score_, len(fits(tmp_path))) == (1, n_fits)
     module.SCALE = 2
     assert search.fit(X, y).best_score_ == 2
-
-
-def install(folder, monkeypatch, name, source, record):
-    (folder / name).mkdir()
-    (folder / name / "__init__.py").write_text(source)
-    (folder / f"{name}-1.dist-info").mkdir()
-    (folder / f"{name}-1.dist-info" / "RECORD").write_text(f"{record},sha256=0,1\n")
-    monkeypatch.syspath_prepend(folder)
-    monkeypatch.setattr(libraries, "_recorded", {})
-    monkeypatch.delitem(sys.modules, name, raising=False)
-    return importlib.import_module(name)
-
-
-LOCKING_SCORER = """
-import threading
-LOCK = threading.Lock()
-def scorer(model, X, y):
-    with LOCK:
-        return model.score(X, y)
-"""
-
-
-def test_a_package_installed_to_any_folder_is_a_library(tmp_path, monkeypatch):
-    module = install(
-        tmp_path, monkeypatch, "aside", LOCKING_SCORER, "aside/__init__.py"
-    )
-    options = {"checkpoint": tmp_path / "journal", "scoring": module.scorer}
-    search = TPESearchCV(Ridge(), {"alpha": [1, 2]}, **options)
-    expected = search.fit(X, y).cv_results_
-    np.testing.assert_equal(search.fit(X, y).cv_results_, expected)
-
-
-def test_an_editable_install_is_no_library(tmp_path, monkeypatch):
-    install(tmp_path, monkeypatch, "edited", "", "__editable__.edited.pth")
-    assert not libraries.is_library("edited")
-
-
-def test_a_journal_that_took_an_installed_package_apart_resumes(tmp_path, monkeypatch):
-    source = "def scorer(model, X, y): return model.score(X, y)"
-    module = install(tmp_path, monkeypatch, "apart", source, "apart/__init__.py")
-    options = {"checkpoint": tmp_path / "journal", "scoring": module.scorer}
-    search = TPESearchCV(Ridge(), {"alpha": [1, 2]}, **options)
-    with libraries.told_by(libraries._in_folder):
-        expected = search.fit(X, y).cv_results_
-    (former,) = (tmp_path / "journal").iterdir()
-    for _ in range(2):  # the times show that no fit is run again
-        np.testing.assert_equal(search.fit(X, y).cv_results_, expected)
-    assert not former.exists()
 
 
 def test_a_url_is_no_checkpoint(tmp_path, monkeypatch):

@@ -291,6 +291,17 @@ def test_a_search_in_which_all_tie_says_so(kind):
     assert [warning.filename for warning in caught] == [__file__]
 
 
+@pytest.mark.filterwarnings("error:All candidates scored")
+@pytest.mark.parametrize(
+    ("function", "refit"),
+    [(lambda a: 1, lambda results: 0), (lambda a: 1 / (a > 0), True)],
+    ids=["another rule picks", "one fails"],
+)
+def test_a_tie_that_is_not_the_whole_story_gets_no_warning(function, refit):
+    search = TPESearchCV(Formula(function), {"a": range(12)}, cv=2, refit=refit)
+    assert np.nansum(search.fit(ROWS).cv_results_["mean_test_score"]) >= 11
+
+
 @pytest.mark.parametrize(
     ("function", "has_traceback"), [(lambda a: 1 / 0, True), (lambda a: np.inf, False)]
 )

@@ -124,6 +124,7 @@ def test_their_sound_neighbours_pass(tree, options):
     [
         ({"model__num_leaves": [3, 4]}, "n_samples", "num_leaves"),
         ({"lgb_num_leaves": [3, 4]}, "n_samples", "num_leaves"),
+        ({"lgbm_lambda_l1": [3, 4]}, "n_samples", "lambda_l1"),
         ({"num_leaves": [3, 4]}, "model__n_estimators", "n_estimators"),
         ({"num_leaves": [3, 4]}, "n_sample", "n_samples"),
     ],

@@ -24,7 +24,7 @@ from sklearn_hpo.schedulers.records import Outcome, Status
 FORMAT = "sklearn_hpo journal"
 VERSION = 1
 
-#: Finds what earlier releases called a journal, where they told libraries apart
+#: Finds what releases up to 0.2.4 called a journal, where they told libraries apart
 #: otherwise. That may take a pass over the data.
 Names = Callable[[], list[str]]
 

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from sklearn_hpo.journal import tables
-from sklearn_hpo.journal.parts import contents_of, parts_of
+from sklearn_hpo.journal.libraries import own_build
+from sklearn_hpo.journal.parts import contents_of, home_of, parts_of
 from sklearn_hpo.journal.suffix import InSuffix, Since
 
 _SCALARS = {type(None), bool, int, float, complex, str, bytes}
@@ -84,7 +85,8 @@ class _Hasher:
                 contents = contents_of(aside.part, {})
                 self._for_suffix += [InSuffix(one, Since.V0_2_3) for one in contents]
         self._for_suffix = later
-        return digests
+        # A library's build counts once, however often and whenever its code is met.
+        return sorted(set(digests)) if release is Since.V0_2_8 else digests
 
     def _for_stem(self, parts: Iterable[Any]) -> Iterator[Any]:
         for part in parts:
@@ -105,6 +107,7 @@ class _Hasher:
             yield b"table"
             yield from map(self.digest, self._for_stem(tables.parts(obj)))
         else:
+            self._for_suffix += own_build(home_of(obj))
             yield b"object"
             yield from self._items(list(self._for_stem(parts_of(obj))))
 

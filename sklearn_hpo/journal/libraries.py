@@ -1,7 +1,6 @@
 """Tell a library's code from the user's, and one release of it from another."""
 
 import hashlib
-import importlib.metadata
 import os
 import site
 import sys
@@ -12,11 +11,11 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
+from sklearn_hpo.journal import installs
+from sklearn_hpo.journal.suffix import InSuffix, Since
+
 #: Tells from a module's name and file whether it is part of a library.
 Rule = Callable[[str, str], bool]
-
-#: For each file that was met outside the libraries' folders, whether it is installed.
-_recorded: dict[str, bool] = {}
 
 
 @cache
@@ -40,48 +39,34 @@ def _folders() -> tuple[str, ...]:
     return tuple(map(os.path.normcase, folders - {sys.prefix, sys.base_prefix}))
 
 
-def _in_listed_folder(name: str, file: str) -> bool:
+def were_told_otherwise() -> bool:
+    """Tell whether, here, releases up to 0.2.4 took other modules for libraries."""
+    return set(_folders()) != set(_listed_folders())
+
+
+def as_formerly(name: str, file: str) -> bool:
+    """Tell libraries as those releases did, to find the journals that they named."""
     return file.startswith(_listed_folders())
 
 
-def _in_folder(name: str, file: str) -> bool:
+def by_folder(name: str, file: str) -> bool:
+    """Take for a library what lies in Python's own folders."""
     return os.path.normcase(file).startswith(_folders())
 
 
-def _is_installed(name: str, file: str) -> bool:
-    if _in_folder(name, file):
-        return True
-    if file not in _recorded:
-        _recorded[file] = _is_recorded(name, file)
-    return _recorded[file]
+def by_record(name: str, file: str) -> bool:
+    """Also take what was installed elsewhere, unless from a folder of source code."""
+    return by_folder(name, file) or (
+        installs.is_recorded(name, file) and not installs.is_from_folder(name, file)
+    )
 
 
-def _is_recorded(name: str, file: str) -> bool:
-    """Tell whether an installer put the file where it is, as `pip --target` does.
-
-    The record of an editable install lists no source file.
-    """
-    path = Path(file)
-    depth = name.count(".") + 1 + path.name.startswith("__init__.")
-    root, entry = Path(*path.parts[:-depth]), "/".join(path.parts[-depth:])
-    installed = importlib.metadata.distributions(path=[str(root)])
-    return any(f"\n{entry}," in f"\n{one.read_text('RECORD')}" for one in installed)
-
-
-_rule: ContextVar[Rule] = ContextVar("rule", default=_is_installed)
-
-
-def former_rules() -> list[Rule]:
-    """Return the rules of 0.2.7 and 0.2.4, if they would have told otherwise so far."""
-    rules: list[Rule] = [_in_folder] if True in list(_recorded.values()) else []
-    if set(_folders()) != set(_listed_folders()):
-        rules.append(_in_listed_folder)
-    return rules
+_rule: ContextVar[Rule] = ContextVar("rule", default=by_folder)
 
 
 @contextmanager
-def told_by(rule: Rule) -> Iterator[None]:
-    """Tell libraries as an earlier release did, to find the journals that it named."""
+def told(rule: Rule) -> Iterator[None]:
+    """Let `is_library` go by another rule."""
     token = _rule.set(rule)
     try:
         yield
@@ -96,10 +81,30 @@ def is_library(module_name: str | None) -> bool:
     package = module_name.partition(".")[0]
     if package in sys.builtin_module_names or package in ("sklearn", "sklearn_hpo"):
         return True
-    for name in (package, module_name):  # a namespace package has no file
+    source = _source(module_name)
+    return source is not None and _rule.get()(*source)
+
+
+def _source(module_name: str) -> tuple[str, str] | None:
+    """Return the name and file of a module's package, or else of the module."""
+    for name in (module_name.partition(".")[0], module_name):
         if file := getattr(sys.modules.get(name), "__file__", None):
-            return _rule.get()(name, file)
-    return False
+            return name, file
+    return None
+
+
+def own_build(module_name: object) -> list[InSuffix]:
+    """Return what tells two builds apart, for a library that came from no index.
+
+    That is often the user's own package, whose version stays as its files change.
+    """
+    if not (isinstance(module_name, str) and is_library(module_name)):
+        return []
+    source = _source(module_name)
+    if source is None or source[0] == "sklearn_hpo":
+        return []
+    hashes = installs.direct_hashes(*source)
+    return [InSuffix(hashes, Since.V0_2_8)] if hashes else []
 
 
 def library_release(module_name: str) -> tuple[str, str, str]:

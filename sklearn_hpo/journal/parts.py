@@ -18,7 +18,12 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from sklearn_hpo.journal import code
-from sklearn_hpo.journal.libraries import file_hash, is_library, library_release
+from sklearn_hpo.journal.libraries import (
+    file_hash,
+    is_library,
+    library_release,
+    own_build,
+)
 from sklearn_hpo.journal.suffix import InSuffix, Since
 
 # A container of more values is taken for data, whose "@name" is no part of a query.
@@ -79,6 +84,13 @@ def parts_of(obj: Any) -> list[Any]:
         packed = obj if obj.format in ("csr", "csc") else obj.tocsr()
         return [obj.format, obj.shape, packed.data, packed.indices, packed.indptr]
     return _reduced_parts(obj)
+
+
+def home_of(obj: Any) -> object:
+    """Return the name of the module that an object is, or whose code it runs."""
+    if isinstance(obj, ModuleType):
+        return obj.__name__
+    return getattr(obj, "__module__", None) if callable(obj) else None
 
 
 def contents_of(obj: Any, seen: dict[int, Any]) -> Iterator[Any]:
@@ -214,7 +226,10 @@ def _open_modules(
     modules = {n: v for n, v in variables.items() if isinstance(v, ModuleType)}
     attributes = code.names_used(body, "LOAD_ATTR", "LOAD_METHOD")
     named = {n: _module_parts(module, attributes) for n, module in modules.items()}
-    return variables | named, [
+    builds = [
+        part for module in modules.values() for part in own_build(module.__name__)
+    ]
+    return variables | named, builds + [
         InSuffix(member)
         for name, module in modules.items()
         if not is_library(module.__name__) and name in code.handed_on(body)

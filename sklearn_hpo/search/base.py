@@ -382,7 +382,7 @@ class ScheduledSearchCV(BaseSearchCV):
                 "metric that refit names. See its columns of cv_results_, and 'error'."
             )
         failures.warn_of_failures(rows, results.metric_names(rows) or [])
-        failures.warn_of_ties(rows)
+        failures.warn_of_ties(rows, self._objective_decides(problem))
         if reason in (StopReason.N_ITER, StopReason.N_CYCLES, StopReason.PATIENCE):
             warn_of_untried(problem, rows, reason.value)
 

@@ -141,7 +141,7 @@ def _advice(rows: list[Row]) -> str:
     return f" Every fit with a resource below {working} failed{_remedy(rows, working)}"
 
 
-def warn_of_ties(rows: list[Row]) -> None:
+def warn_of_ties(rows: list[Row], objective_decides: bool) -> None:
     """Warn if the lowest rungs, or the whole search, told no two candidates apart."""
     scored = [row for row in rows if row.status in SCORED]
     if len(scored) < N_TIED:
@@ -150,7 +150,7 @@ def warn_of_ties(rows: list[Row]) -> None:
     for row in scored:
         rungs[row.resource or 0].append(row)
     telling = next((n for n in sorted(rungs) if not _all_tie(rungs[n])), None)
-    if telling is None and len(scored) == len(rows):
+    if telling is None and objective_decides and len(scored) == len(rows):
         message = (
             "All candidates scored the same, so best_params_ says nothing. The model "
             "may ignore these parameters, or need other ranges or a finer metric."

@@ -17,7 +17,7 @@ MAX_VARIANTS = 100
 # suspects real keywords, such as LightGBM's `colsample_bynode`.
 TYPO_LIKENESS = 0.9
 # How the label of an Optuna trial's parameter tends to name its model.
-MODEL_PREFIX = re.compile(r"^(lgbm?|lightgbm|xgb|xgboost|model|clf)_")
+MODEL_PREFIX = re.compile(r"^(lgbm?|lightgbm|xgb)_")
 
 
 def variants(estimator: Any, branch: Branch, names: list[str]) -> Iterator[Any]:
@@ -87,7 +87,8 @@ def _doubts(estimator: Any, name: str) -> Iterator[str]:
     ends = (other.rpartition("__") for other in params)
     listed = [end for start, _, end in ends if start == path]
     bare = MODEL_PREFIX.sub("", own.lower())
-    for close in difflib.get_close_matches(bare, listed, 1, TYPO_LIKENESS):
+    guesses = difflib.get_close_matches(bare, listed, 1, TYPO_LIKENESS)
+    for close in guesses or [bare] * (bare != own.lower()):
         yield (
             f"{type(estimator).__name__} does not list the parameter {name!r}, and "
             f"may ignore it. Did you mean {path + bar + close!r}?"

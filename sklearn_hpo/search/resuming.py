@@ -48,7 +48,7 @@ def find_journal(
 ) -> tuple[Journal, Names]:
     """Return `previous` if it was made from the same ingredients, or a new journal.
 
-    With it comes a way to find the names that earlier releases gave it.
+    With it comes a way to find the names that releases up to 0.2.4 gave it.
     Every search keeps a journal, so that `warm_start` can be switched on afterwards.
     Only one that is meant to be resumed fails for want of a fingerprint.
     """
@@ -56,7 +56,7 @@ def find_journal(
     fixed_seed = None if random_state is None else seed
     parts = {**ingredients, "random_state": fixed_seed}
     try:
-        name = fingerprint(parts, math.inf if must_resume else MAX_UNASKED_OBJECTS)
+        name = _name(parts, math.inf if must_resume else MAX_UNASKED_OBJECTS)
     except FingerprintError:
         if must_resume:
             raise
@@ -82,10 +82,20 @@ def find_journal(
     return Journal(name, seed, split_seed), former
 
 
+def _name(parts: dict[str, Any], max_objects: float) -> str:
+    """Return the fingerprint, with as little code taken for a library's as will do.
+
+    What is installed in an odd place may be the user's own, or as opaque as LightGBM.
+    """
+    with suppress(FingerprintError):
+        return fingerprint(parts, max_objects)
+    with libraries.told(libraries.by_record):
+        return fingerprint(parts, max_objects)
+
+
 def _former_names(parts: dict[str, Any]) -> list[str]:
-    names: list[str] = []
-    for rule in libraries.former_rules():
-        with libraries.told_by(rule), suppress(FingerprintError):
+    if libraries.were_told_otherwise():
+        with libraries.told(libraries.as_formerly), suppress(FingerprintError):
             name = fingerprint(parts)
-            names += [name, *earlier_names(name)]
-    return names
+            return [name, *earlier_names(name)]
+    return []

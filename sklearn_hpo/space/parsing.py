@@ -54,8 +54,9 @@ def _refuse_inner_ranges(choices: list[Any]) -> None:
             if isinstance(member, Dimension):
                 raise ValueError(
                     f"{member!r} lies inside a {type(choice).__name__}, where it "
-                    "cannot be searched. Give it a key of its own, such as 'model__C', "
-                    "or list whole values, such as [(n,) for n in range(4, 50)]."
+                    "cannot be searched. Move it to a key of its own, such as "
+                    "'model__C', or list whole values, such as "
+                    "[(n,) for n in range(4, 50)] or [{0: 1, 1: w} for w in (1, 2, 4)]."
                 )
 
 
