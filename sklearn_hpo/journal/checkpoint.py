@@ -202,9 +202,10 @@ def _take_over_earlier(path: Path, former_names: Names) -> None:
     if has_suffix and any(path.parent.glob(f"{stem}-*.jsonl")):
         warnings.warn(
             f"The search starts afresh, though {path.parent} has a journal of nearly "
-            "the same one. What differs is read indirectly, such as a value in a "
-            "module that your code hands on. If that changes on every run, as a time "
-            "does, move it to another module.",
+            "the same one. What differs is read indirectly, such as a file of a "
+            "package that you installed again, or a value in a module that your code "
+            "hands on. If a value changes on every run, as a time does, move it to "
+            "another module.",
             UserWarning,
             stacklevel=6,
         )
