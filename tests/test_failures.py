@@ -257,51 +257,6 @@ def failing_up_to(kind, most):
     return make_search(kind, model, {"a": Real(0, 1)}, resource="effort", cv=2)
 
 
-@pytest.mark.parametrize("kind", BRACKET_SEARCHES)
-@pytest.mark.parametrize(("most", "advice"), [(1, "min_resources=3"), (3, "Use Bayes")])
-def test_rungs_on_which_all_tie_get_advice(kind, most, advice):
-    model = Formula(lambda a, effort: a * (effort > most), effort=9)
-    search = make_search(kind, model, {"a": Real(0, 1)}, resource="effort", cv=2)
-    with pytest.warns(UserWarning, match=f"all scores were equal.*{advice}") as caught:
-        search.fit(ROWS)
-    assert caught[0].filename == __file__
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    ("function", "least"),
-    [
-        (lambda a, effort: a, 1),
-        (lambda a, effort: a * (effort > 3), 3),
-    ],
-    ids=["none does", "only three rows do"],
-)
-def test_other_ties_get_no_advice(function, least):
-    model, space = Formula(function, effort=9), {"a": Real(0, 1)}
-    search = make_search(BRACKET_SEARCHES[0], model, space, resource="effort", cv=2)
-    assert search.set_params(min_resources=least).fit(ROWS).min_resources_ == least
-
-
-@every_search
-def test_a_search_in_which_all_tie_says_so(kind):
-    model = Formula(lambda a, effort: effort, effort=9)
-    size = {"resource": "effort"} if kind in BRACKET_SEARCHES else {"n_iter": 9}
-    with pytest.warns(UserWarning, match="All candidates scored the same") as caught:
-        kind(model, {"a": Real(0, 1)}, cv=2, **size).fit(ROWS)
-    assert [warning.filename for warning in caught] == [__file__]
-
-
-@pytest.mark.filterwarnings("error:All candidates scored")
-@pytest.mark.parametrize(
-    ("function", "refit"),
-    [(lambda a: 1, lambda results: 0), (lambda a: 1 / (a > 0), True)],
-    ids=["another rule picks", "one fails"],
-)
-def test_a_tie_that_is_not_the_whole_story_gets_no_warning(function, refit):
-    search = TPESearchCV(Formula(function), {"a": range(12)}, cv=2, refit=refit)
-    assert np.nansum(search.fit(ROWS).cv_results_["mean_test_score"]) >= 11
-
-
 @pytest.mark.parametrize(
     ("function", "has_traceback"), [(lambda a: 1 / 0, True), (lambda a: np.inf, False)]
 )

@@ -56,6 +56,7 @@ from sklearn_hpo.search.opening import initial_candidates, warn_of_untried
 from sklearn_hpo.search.problem import Plan, Problem
 from sklearn_hpo.search.progress import progress, report_edges
 from sklearn_hpo.search.resuming import find_journal, unadvanced
+from sklearn_hpo.search.ties import warn_of_ties
 from sklearn_hpo.search.watcher import Watcher
 from sklearn_hpo.sklearn_internals import (
     BaseSearchCV,
@@ -382,7 +383,7 @@ class ScheduledSearchCV(BaseSearchCV):
                 "metric that refit names. See its columns of cv_results_, and 'error'."
             )
         failures.warn_of_failures(rows, results.metric_names(rows) or [])
-        failures.warn_of_ties(rows, self._objective_decides(problem))
+        warn_of_ties(rows, self._resource_name(), self._objective_decides(problem))
         if reason in (StopReason.N_ITER, StopReason.N_CYCLES, StopReason.PATIENCE):
             warn_of_untried(problem, rows, reason.value)
 

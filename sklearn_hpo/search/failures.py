@@ -1,7 +1,7 @@
 """When failed fits end a search, and what is said of them when they do not."""
 
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 
 from sklearn.exceptions import FitFailedWarning
 
@@ -15,8 +15,6 @@ MAX_OPENING_FAILURES = 20
 N_ALIKE = 5
 # Kinds of error that a message spells out.
 N_SHOWN = 3
-# Rows that must tie for a warning. Fewer may tie by chance.
-N_TIED = 9
 
 
 class NoWinnerError(ValueError, TypeError):
@@ -138,39 +136,12 @@ def _advice(rows: list[Row]) -> str:
     working = min(row.resource or 0 for row in rows if row.status not in FAILURES)
     if all((row.resource or 0) >= working for row in rows):
         return ""
-    return f" Every fit with a resource below {working} failed{_remedy(rows, working)}"
+    remedy = rung_remedy(rows, working)
+    return f" Every fit with a resource below {working} failed{remedy}"
 
 
-def warn_of_ties(rows: list[Row], objective_decides: bool) -> None:
-    """Warn if the lowest rungs, or the whole search, told no two candidates apart."""
-    scored = [row for row in rows if row.status in SCORED]
-    if len(scored) < N_TIED:
-        return
-    rungs = defaultdict(list)
-    for row in scored:
-        rungs[row.resource or 0].append(row)
-    telling = next((n for n in sorted(rungs) if not _all_tie(rungs[n])), None)
-    if telling is None and objective_decides and len(scored) == len(rows):
-        message = (
-            "All candidates scored the same, so best_params_ says nothing. The model "
-            "may ignore these parameters, or need other ranges or a finer metric."
-        )
-    elif telling and sum(len(rungs[n]) for n in rungs if n < telling) >= N_TIED:
-        message = (
-            f"On each rung with a resource below {telling}, all scores were equal"
-            + _remedy(rows, telling)
-        )
-    else:
-        return
-    warnings.warn(message, UserWarning, stacklevel=5)
-
-
-def _all_tie(rows: list[Row]) -> bool:
-    first = rows[0].mean
-    return all(row.mean == first for row in rows)
-
-
-def _remedy(rows: list[Row], useful: int) -> str:
+def rung_remedy(rows: list[Row], useful: int) -> str:
+    """End a sentence on the rungs below `useful`, which ranked nothing."""
     return ", so those candidates moved up in their order and not by merit. " + (
         f"Set min_resources={useful}."
         if any((row.resource or 0) > useful for row in rows)
