@@ -233,7 +233,8 @@ def test_a_standard_library_that_is_listed_by_a_link_is_one(tmp_path, monkeypatc
     packages = [one for one in libraries._listed_folders() if "-packages" in one]
     list_libraries_in(monkeypatch, packages)
     search = TPESearchCV(Ridge(), {"alpha": [1, 2]}, checkpoint=tmp_path)
-    with libraries.told(libraries.as_formerly):
+    with monkeypatch.context() as formerly:
+        formerly.setattr(libraries, "by_folder", libraries.as_formerly)
         expected = search.fit(X, y).cv_results_
     (former,) = tmp_path.iterdir()
     for _ in range(2):  # the times show that no fit is run again

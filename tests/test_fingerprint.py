@@ -397,7 +397,7 @@ def test_polars_nulls_and_nans_differ_in_the_suffix_alone():
     pl = pytest.importorskip("polars")
     null, nan, whole = (of(pl.Series([1.0, last])) for last in (None, np.nan, 2.0))
     assert null != nan and null[:33] == nan[:32] + "-"
-    assert len(whole) == 32
+    assert earlier_names(whole) == [whole[:32]]  # the suffix of the library's build
 
 
 def test_large_wide_and_text_data_are_read_in_bulk():

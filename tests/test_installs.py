@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import itertools
 import os
 import shutil
 import sys
@@ -11,7 +12,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from sklearn_hpo import TPESearchCV
-from sklearn_hpo.journal import installs, libraries
+from sklearn_hpo.journal import fingerprint, installs, libraries
 from tests.long_runs import X, y
 
 SCORER = """
@@ -25,17 +26,23 @@ def scorer(model, X, y):
     with LOCK:
         return model.score(X, y)
 """
+MINUTES = itertools.count(10**9, 60)
 FROM_FOLDER = '{"url": "file:///project", "dir_info": {}}'
 FROM_WHEEL = '{"url": "file:///mine.whl", "archive_info": {}}'
 
 
+def unload():
+    for name in [name for name in sys.modules if name.startswith("mine")]:
+        del sys.modules[name]
+    importlib.invalidate_caches()
+
+
 def forget():
     """Do what a new process would."""
-    for name in [name for name in sys.modules if name.partition(".")[0] == "mine"]:
-        del sys.modules[name]
-    installs._info.cache_clear()
-    installs.direct_hashes.cache_clear()
-    importlib.invalidate_caches()
+    unload()
+    installs.origin.cache_clear()
+    installs._hashes.cache_clear()
+    installs._first_hashes.clear()
 
 
 @pytest.fixture
@@ -47,16 +54,28 @@ def site(tmp_path, monkeypatch):
     forget()
 
 
-def install(site, files, origin=None, listed=True):
-    info = {"mine-1.dist-info/direct_url.json": origin} if origin else {}
+@pytest.fixture
+def own_site(site, monkeypatch):
+    """The same, as one of Python's own folders."""
+    folders = (*libraries._folders(), os.path.normcase(site))
+    monkeypatch.setattr(libraries, "_folders", lambda: folders)
+    return site
+
+
+def install(site, files, origin=None, listed=True, release="mine-1", then=forget):
+    folder = f"{release}.dist-info"
+    info = {f"{folder}/direct_url.json": origin} if origin else {}
     record = "".join(
         f"{path},sha256={hashlib.sha256(text.encode()).hexdigest()},1\n"
         for path, text in (files if listed else {}).items()
     )
-    for path, text in {**files, **info, "mine-1.dist-info/RECORD": record}.items():
+    for path, text in {**files, **info, f"{folder}/RECORD": record}.items():
         (site / path).parent.mkdir(exist_ok=True)
         (site / path).write_text(text)
-    forget()
+    moment = next(MINUTES)
+    for path in site, site / folder:
+        os.utime(path, (moment, moment))
+    then()
 
 
 def package(level):
@@ -82,8 +101,9 @@ def through_the_module():
     ("name", "path"),
     [("mine", "mine/__init__.py"), ("mine", "mine.py"), ("mine.part", "mine/part.py")],
 )
-def test_an_opaque_library_may_be_installed_anywhere(site, name, path):
-    install(site, {path: LOCKING_SCORER})
+@pytest.mark.parametrize("origin", [None, FROM_WHEEL])
+def test_an_opaque_library_may_be_installed_anywhere(site, name, path, origin):
+    install(site, {path: LOCKING_SCORER}, origin)
     first, again = (run(site, scorer_of(name)).cv_results_ for _ in range(2))
     np.testing.assert_equal(again, first)  # the times show that no fit is run again
 
@@ -105,25 +125,69 @@ def test_an_edit_counts_in_a_package_that_is_installed_aside(site):
 
 @pytest.mark.parametrize("origin", [FROM_FOLDER, FROM_WHEEL])
 @pytest.mark.parametrize("make", [scorer_of, through_the_module])
-def test_a_new_build_of_the_same_version_starts_afresh(site, monkeypatch, origin, make):
-    folders = (*libraries._folders(), os.path.normcase(site))
-    monkeypatch.setattr(libraries, "_folders", lambda: folders)
-    install(site, package(1))  # with no origin, it is named as 0.2.7 named it
-    first = run(site, make()).cv_results_
-    for script in "#!/one/python", "#!/another/python":
-        install(site, package(1) | {"../bin/mine": script}, origin)
-        np.testing.assert_equal(run(site, make()).cv_results_, first)
-    install(site, package(2), origin)
+def test_a_new_build_of_the_same_version_starts_afresh(own_site, origin, make):
+    install(own_site, package(1), origin)
+    first = run(own_site, make()).cv_results_
+    for script in "../bin/mine", "bin/mine":  # as pip and uv list it
+        install(own_site, package(1) | {script: "#!/some/python"}, origin)
+        np.testing.assert_equal(run(own_site, make()).cv_results_, first)
+    install(own_site, package(2), origin)
     with pytest.warns(UserWarning, match="starts afresh"):
-        assert run(site, make()).best_score_ == 2
+        assert run(own_site, make()).best_score_ == 2
+
+
+def test_a_journal_that_knows_no_builds_resumes(own_site, monkeypatch):
+    install(own_site, package(1), FROM_WHEEL)
+    with monkeypatch.context() as formerly:
+        formerly.setattr(fingerprint, "own_build", lambda module_name: [])
+        first = run(own_site, scorer_of()).cv_results_
+    (former,) = (own_site.parent / "journals").iterdir()
+    np.testing.assert_equal(run(own_site, scorer_of()).cv_results_, first)
+    assert not former.exists()
+
+
+@pytest.mark.filterwarnings("ignore:The search starts afresh")
+@pytest.mark.parametrize(
+    "builds",
+    [
+        [("mine-1", None), ("mine-1", FROM_WHEEL)],
+        [("mine-2", FROM_WHEEL), ("mine-3", FROM_WHEEL), ("mine-1", FROM_WHEEL)],
+        [("mine-1", FROM_WHEEL), ("mine-2", None)],
+    ],
+    ids=["a patch", "old records stay", "back to the index"],
+)
+@pytest.mark.parametrize("then", [forget, unload], ids=["new process", "reloaded"])
+def test_each_build_gets_its_own_scores(own_site, builds, then):
+    for level, (release, origin) in enumerate(builds):
+        install(own_site, package(level), origin, release=release, then=then)
+        assert run(own_site, scorer_of()).best_score_ == level
+
+
+@pytest.mark.filterwarnings("ignore:The search starts afresh")
+def test_a_search_before_the_restart_leaves_no_scores_for_the_new_build(own_site):
+    install(own_site, package(1), FROM_WHEEL)
+    run(own_site, scorer_of())
+    install(own_site, package(2), FROM_WHEEL, then=lambda: None)
+    assert run(own_site, scorer_of()).best_score_ == 1
+    forget()
+    assert run(own_site, scorer_of()).best_score_ == 2
+
+
+def test_a_wheel_stays_the_users_own_beside_an_opaque_library(site):
+    install(site, {"mine_opaque.py": LOCKING_SCORER}, release="opaque-1")
+    install(site, {"mine.py": "LEVEL = 1\ndef level(): return LEVEL"}, FROM_WHEEL)
+    opaque, mine = scorer_of("mine_opaque"), importlib.import_module("mine")
+    for mine.LEVEL in 1, 2:
+        search = run(site, lambda *given: 0 * opaque(*given) + mine.level())
+        assert search.best_score_ == mine.LEVEL
 
 
 def test_a_package_of_conda_came_from_an_index(site):
     install(site, package(1), FROM_FOLDER)
     (site / "mine-1.dist-info/INSTALLER").write_text("conda")
     source = "mine", str(site / "mine/__init__.py")
-    assert installs.is_recorded(*source)
-    assert not (installs.direct_hashes(*source) or installs.is_from_folder(*source))
+    assert installs.origin(*source) is installs.Origin.INDEX
+    assert not installs.build(*source)
 
 
 def test_a_package_may_be_installed_in_a_zip(site, monkeypatch):

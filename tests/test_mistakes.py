@@ -139,6 +139,13 @@ def test_a_name_that_lightgbm_would_ignore_gets_a_warning(space, resource, meant
 
 
 @pytest.mark.filterwarnings("error")
+def test_a_wrapper_may_prefix_the_names_of_its_models():
+    model = Formula(lambda num_leaves, lgb_num_leaves: lgb_num_leaves, num_leaves=1)
+    search = TPESearchCV(model, {"lgb_num_leaves": [3, 4]}).fit(X, y)
+    assert search.best_score_ == 4
+
+
+@pytest.mark.filterwarnings("error")
 def test_a_prefix_that_another_library_may_read_passes():
     model = Formula(lambda epochs, fit__epochs: fit__epochs, epochs=1)
     search = make_search(TPESearchCV, model, {"fit__epochs": [2, 3]})

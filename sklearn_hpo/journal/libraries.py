@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from sklearn_hpo.journal import installs
+from sklearn_hpo.journal.installs import Origin
 from sklearn_hpo.journal.suffix import InSuffix, Since
 
 #: Tells from a module's name and file whether it is part of a library.
@@ -54,11 +55,14 @@ def by_folder(name: str, file: str) -> bool:
     return os.path.normcase(file).startswith(_folders())
 
 
-def by_record(name: str, file: str) -> bool:
-    """Also take what was installed elsewhere, unless from a folder of source code."""
-    return by_folder(name, file) or (
-        installs.is_recorded(name, file) and not installs.is_from_folder(name, file)
-    )
+def by_index(name: str, file: str) -> bool:
+    """Also take what was installed elsewhere from an index."""
+    return by_folder(name, file) or installs.origin(name, file) is Origin.INDEX
+
+
+def by_url(name: str, file: str) -> bool:
+    """Also take what was installed elsewhere from a wheel file or a repository."""
+    return by_index(name, file) or installs.origin(name, file) is Origin.URL
 
 
 _rule: ContextVar[Rule] = ContextVar("rule", default=by_folder)
@@ -94,17 +98,17 @@ def _source(module_name: str) -> tuple[str, str] | None:
 
 
 def own_build(module_name: object) -> list[InSuffix]:
-    """Return what tells two builds apart, for a library that came from no index.
+    """Return what tells two builds of a library apart.
 
-    That is often the user's own package, whose version stays as its files change.
+    One from no index is often the user's own, whose version stays as its files change.
+    One from an index gets a suffix too, or its journal would pass for one of 0.2.7.
     """
     if not (isinstance(module_name, str) and is_library(module_name)):
         return []
     source = _source(module_name)
     if source is None or source[0] == "sklearn_hpo":
         return []
-    hashes = installs.direct_hashes(*source)
-    return [InSuffix(hashes, Since.V0_2_8)] if hashes else []
+    return [InSuffix(installs.build(*source), Since.V0_2_8)]
 
 
 def library_release(module_name: str) -> tuple[str, str, str]:

@@ -81,18 +81,23 @@ def _doubts(estimator: Any, name: str) -> Iterator[str]:
     params = estimator.get_params()
     path, bar, own = name.rpartition("__")
     parent = path.rpartition("__")[0]
-    library = type(params.get(parent, estimator)).__module__.partition(".")[0]
-    if library in ("lightgbm", "xgboost"):  # which have no parts for a prefix to name
+    if _is_booster(params.get(parent, estimator)):  # which has no parts to name
         path, bar = parent, "__" * bool(parent)
     ends = (other.rpartition("__") for other in params)
     listed = [end for start, _, end in ends if start == path]
-    bare = MODEL_PREFIX.sub("", own.lower())
-    guesses = difflib.get_close_matches(bare, listed, 1, TYPO_LIKENESS)
-    for close in guesses or [bare] * (bare != own.lower()):
+    meant = own.lower()
+    if _is_booster(params.get(path, estimator)) and MODEL_PREFIX.match(meant):
+        meant = MODEL_PREFIX.sub("", meant)
+        listed.append(meant)
+    for close in difflib.get_close_matches(meant, listed, 1, TYPO_LIKENESS):
         yield (
             f"{type(estimator).__name__} does not list the parameter {name!r}, and "
             f"may ignore it. Did you mean {path + bar + close!r}?"
         )
+
+
+def _is_booster(model: Any) -> bool:
+    return type(model).__module__.partition(".")[0] in ("lightgbm", "xgboost")
 
 
 def _unknown_name(name: str, estimator: Any, known: list[str]) -> str:

@@ -1,7 +1,6 @@
 """Find the journal that a search goes on from, or start one."""
 
 import copy
-import math
 import warnings
 from contextlib import suppress
 from functools import cache, partial
@@ -55,12 +54,7 @@ def find_journal(
     seed, split_seed = draw_seeds(random_state)
     fixed_seed = None if random_state is None else seed
     parts = {**ingredients, "random_state": fixed_seed}
-    try:
-        name = _name(parts, math.inf if must_resume else MAX_UNASKED_OBJECTS)
-    except FingerprintError:
-        if must_resume:
-            raise
-        name = None
+    name = _name(parts) if must_resume else _name_if_easy(parts)
     former = cache(partial(_former_names, parts))
     if previous is not None:
         if previous.fingerprint == name:
@@ -82,15 +76,22 @@ def find_journal(
     return Journal(name, seed, split_seed), former
 
 
-def _name(parts: dict[str, Any], max_objects: float) -> str:
+def _name(parts: dict[str, Any]) -> str:
     """Return the fingerprint, with as little code taken for a library's as will do.
 
     What is installed in an odd place may be the user's own, or as opaque as LightGBM.
     """
+    for rule in libraries.by_folder, libraries.by_index:
+        with libraries.told(rule), suppress(FingerprintError):
+            return fingerprint(parts)
+    with libraries.told(libraries.by_url):
+        return fingerprint(parts)
+
+
+def _name_if_easy(parts: dict[str, Any]) -> str | None:
     with suppress(FingerprintError):
-        return fingerprint(parts, max_objects)
-    with libraries.told(libraries.by_record):
-        return fingerprint(parts, max_objects)
+        return fingerprint(parts, MAX_UNASKED_OBJECTS)
+    return None
 
 
 def _former_names(parts: dict[str, Any]) -> list[str]:

@@ -143,12 +143,13 @@ class Range(Dimension):
         if self.low > self.high:
             raise ValueError(f"low is above high in {self!r}. Swap them.")
         if self.prior not in PRIORS:
-            hint = f" For a step write step={self.prior}." * is_number(self.prior)
+            step = self.prior
+            hint = f" For a step write step={step}." if is_number(step) else ""
             raise ValueError(
                 f"prior must be 'uniform' or 'log-uniform' in {self!r}.{hint}"
             )
         if self.prior == "log-uniform" and self.low <= 0:
-            hint = " Give the ends themselves, not their logarithms." * (self.low < 0)
+            hint = " Give the ends, not their logarithms." if self.low < 0 else ""
             raise ValueError(
                 f"a log-uniform range must start above 0, unlike {self!r}.{hint} "
                 "Raise low, or use prior='uniform'."
