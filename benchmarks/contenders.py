@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import optuna
@@ -19,7 +20,7 @@ from benchmarks.families import Params
 from benchmarks.tasks import Task
 from sklearn_hpo.sklearn_internals import BaseSearchCV
 
-Scorer = Callable[[Any, Any, np.ndarray], float]
+type Scorer = Callable[[Any, Any, np.ndarray], float]
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,15 @@ def halving(entry: Entry, **options: Any) -> Params:
     return search.best_params_
 
 
+def _skopt_model(*args: Any, n_jobs: int, **options: Any) -> Any:
+    """Leave out `n_jobs`, on which scikit-optimize fails with scikit-learn 1.10."""
+    return skopt.utils.cook_estimator(*args, **options)
+
+
 def scikit_optimize(entry: Entry) -> None:
     spelt = spellings.for_skopt(entry.task.space, entry.size)
-    fit_search(skopt.BayesSearchCV, _labelled(entry, spelt))
+    with patch("skopt.optimizer.optimizer.cook_estimator", _skopt_model):
+        fit_search(skopt.BayesSearchCV, _labelled(entry, spelt))
 
 
 def optuna_search(entry: Entry, study: optuna.Study | None = None) -> None:

@@ -19,10 +19,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_hpo import Categorical, Integer, Real
 
-Params = dict[str, Any]
-Branch = dict[str, Real | Integer | Categorical]
-Space = Branch | list[Branch]
-Family = tuple[Any, Space]
+type Params = dict[str, Any]
+type Branch = dict[str, Real | Integer | Categorical]
+type Space = Branch | list[Branch]
+type Family = tuple[Any, Space]
 
 LOG = "log-uniform"
 LIGHTGBM = {"n_jobs": 1, "verbose": -1, "random_state": 0, "subsample_freq": 1}
@@ -175,12 +175,12 @@ def neighbours(kind: type, max_components: int) -> Family:
 
 
 def text() -> Family:
-    model = LogisticRegression(solver="liblinear", random_state=0)
+    model = LogisticRegression()
     return Pipeline([("tfidf", TfidfVectorizer()), ("model", model)]), {
         "tfidf__ngram_range": Categorical([(1, 1), (1, 2)]),
         "tfidf__min_df": Integer(1, 5),
         "tfidf__sublinear_tf": Categorical([False, True]),
-        "model__C": Real(1e-3, 1e4, LOG),
+        "model__alpha": Real(1e-4, 1e3, LOG),
         "model__class_weight": Categorical([None, "balanced"]),
     }
 
@@ -189,7 +189,7 @@ def model_choice(n_trees: int) -> Family:
     return _scaled(LogisticRegression()), [
         {
             "model": Categorical([LogisticRegression()]),
-            "model__C": Real(1e-4, 1e3, LOG),
+            "model__alpha": Real(1e-3, 1e4, LOG),
         },
         {
             "model": Categorical([SVC(max_iter=SVM_ITERATIONS)]),

@@ -14,7 +14,7 @@ from benchmarks.tasks import Task
 from sklearn_hpo import Categorical
 
 # sklearn_hpo scores a Pipeline's last step alone, on test rows that it has cached.
-UNSEEN = object()
+UNSEEN = sentinel("UNSEEN")
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Logbook:
             raise ValueError("The test folds cannot be told apart by their targets.")
         self._start = time.perf_counter()
 
-    def __deepcopy__(self, memo: dict) -> "Logbook":
+    def __deepcopy__(self, memo: dict) -> Logbook:
         return self
 
     def seconds(self) -> float:

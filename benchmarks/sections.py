@@ -15,10 +15,10 @@ def table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
 def write_section(name: str, text: str, page: Path = DOCS / "benchmarks.md") -> None:
     """Replace what lies between `<!-- begin name -->` and `<!-- end name -->`."""
     begin, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
-    before, _, rest = page.read_text(encoding="utf-8").partition(begin)
+    before, _, rest = page.read_text().partition(begin)
     _, found, after = rest.partition(end)
     if not found:
         raise ValueError(
             f"{page} has no section {name!r}: add the lines {begin} and {end}."
         )
-    page.write_text(f"{before}{begin}\n{text}\n{end}{after}", encoding="utf-8")
+    page.write_text(f"{before}{begin}\n{text}\n{end}{after}")

@@ -41,11 +41,11 @@ class Labelled(BaseEstimator):
         self.build = build
         self.model = model
 
-    def set_params(self, **labels: Any) -> "Labelled":
+    def set_params(self, **labels: Any) -> Labelled:
         self.model = self.build(labels)
         return self
 
-    def fit(self, X: Any, y: Any) -> "Labelled":
+    def fit(self, X: Any, y: Any) -> Labelled:
         self.model.fit(X, y)
         return self
 

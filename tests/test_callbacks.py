@@ -5,6 +5,7 @@ import re
 import joblib
 import pytest
 import sklearn
+from sklearn import callback
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.pipeline import make_pipeline
@@ -14,7 +15,6 @@ from sklearn_hpo import HyperbandSearchCV, Real
 from tests.estimators import STRENGTH, Formula, hill
 from tests.searching import ROWS, assert_same_results, every_search, sized_search
 
-callback = pytest.importorskip("sklearn.callback")
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
 
 IS_1_9 = sklearn.__version__.startswith("1.9.")

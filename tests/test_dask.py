@@ -104,7 +104,6 @@ def test_fit_timeout_is_refused(on_dask):
         on_dask(probe_search(TPESearchCV, fit_timeout=1))
 
 
-@pytest.mark.filterwarnings("ignore:`apply_async` is deprecated")  # joblib 1.5's own
 def test_a_search_runs_inside_a_cross_validation_on_the_cluster(client):
     search = probe_search(TPESearchCV, refit=True)
     with client.as_current(), parallel_config(backend="dask"):

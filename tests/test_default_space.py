@@ -104,8 +104,6 @@ def test_space_follows_the_other_settings(estimator, names):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_an_elastic_net_tunes_its_mix_of_penalties():
     estimator = LogisticRegression(solver="saga", l1_ratio=0.5)
-    if getattr(estimator, "penalty", None) == "l2":  # before scikit-learn 1.8
-        estimator.set_params(penalty="elasticnet")
     assert default_space(estimator).keys() == {STRENGTH, "l1_ratio"}
     assert_fits_throughout(estimator)
 

@@ -10,22 +10,15 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^( *)```(?P<language>\w*)\n(?P<code>.*?)^\1```$", re.M | re.S)
-# A block that imports one of these is passed over where it is missing. The last came
-# with scikit-learn 1.9.
-BLOCK_MAY_LACK = {
-    "hyperopt",
-    "optuna",
-    "optuna_integration",
-    "skopt",
-    "sklearn.callback",
-}
+# A block that imports one of these is passed over where it is missing.
+BLOCK_MAY_LACK = {"hyperopt", "optuna", "optuna_integration", "skopt"}
 # Later blocks build on one that imports these, so the rest of the page is skipped.
 PAGE_MAY_LACK = {"dask", "distributed", "lightgbm", "matplotlib", "pandas", "xgboost"}
 
 
 def examples(page):
     """Yield a page's Python blocks, compiled so that tracebacks point into the page."""
-    text = page.read_text(encoding="utf-8")
+    text = page.read_text()
     for block in FENCE.finditer(text):
         if block["language"] == "python":
             padding = "\n" * text.count("\n", 0, block.start("code"))
@@ -33,7 +26,7 @@ def examples(page):
 
 
 def prose(page):
-    return FENCE.sub("", page.read_text(encoding="utf-8"))
+    return FENCE.sub("", page.read_text())
 
 
 def anchors(page):

@@ -200,7 +200,6 @@ def test_an_edit_to_the_users_code_changes_it(source):
     assert first == again != edited
 
 
-@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs `lazy import`")
 def test_a_lazy_import_counts_as_what_it_imports():
     source = "from math import sqrt\nf = lambda x: sqrt(x)"
     assert of(define(f"lazy {source}")) == of(define(source))

@@ -134,7 +134,7 @@ def test_the_bar_is_a_widget_in_a_notebook(kind, monkeypatch):
             super().__init__(*args, display=False, **kwargs)
             shown.append(self.container)
 
-    monkeypatch.setattr("tqdm.auto.tqdm", NotebookBar)
+    monkeypatch.setattr("sklearn_hpo.search.progress.tqdm", NotebookBar)
     search = search_formula(kind, hill, UNIT, verbose=1)
     ((name, bar, figures),) = (widget.children for widget in shown)
     assert kind.__name__ in name.value

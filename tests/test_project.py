@@ -35,7 +35,7 @@ def layer_of(path):
 
 
 def test_folders_import_only_from_those_above():
-    manual = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "contributing.md").read_text()
     layers = [*re.findall(r"^\| `(\w+)(?:/|\.py)` \|", manual, re.M), "__init__"]
     assert set(layers) == {layer_of(path) for path, _ in imports()}
     upward = [

@@ -45,7 +45,7 @@ class Only:
 
 
 PENALTIES = ("l1", "l2", "elasticnet")
-# The default of two of `LogisticRegression`'s parameters: of `penalty` since 1.8, where
+# The default of two of `LogisticRegression`'s parameters: of `penalty` in 1.9, where
 # `l1_ratio` decides, and of `C` since 1.10, where `alpha` does.
 UNSET = "deprecated"
 MIXING_SOLVERS = ("saga", "auto", "newton-cd", "newton-cd-gram")
@@ -265,8 +265,7 @@ SPACES: dict[str, dict[str, dict[str, Any]]] = {
     "xgboost": {"XGBClassifier": XGBOOST, "XGBRegressor": XGBOOST},
 }
 
-# Some wrappers called it `base_estimator` in scikit-learn 1.6.
-INNER = ("estimator", "base_estimator")
+INNER = ("estimator",)
 
 #: The parameters in which each of scikit-learn's wrappers keeps what there is to tune.
 WRAPPERS: dict[str, tuple[str, ...]] = {

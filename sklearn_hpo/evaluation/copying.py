@@ -137,7 +137,7 @@ class Copier(BaseEstimator):
     It is no `TransformerMixin`, which would convert the data as `set_config` says.
     """
 
-    def fit(self, X: Any, y: Any = None) -> "Copier":
+    def fit(self, X: Any, y: Any = None) -> Copier:
         return self
 
     def transform(self, X: Any) -> Any:

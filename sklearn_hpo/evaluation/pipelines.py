@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn_hpo.evaluation.prefixes import Prefix
 from sklearn_hpo.sklearn_internals import fit_transform_one
 
-Steps = list[tuple[str, Any]]
+type Steps = list[tuple[str, Any]]
 
 # None, or since scikit-learn 1.10 the name of a validation set.
 DEFAULT_TRANSFORM_INPUT = Pipeline([]).transform_input

@@ -37,7 +37,7 @@ class Prefix:
     fit_time: float = 0.0
     transform_times: dict[Part, float] = field(default_factory=dict)
 
-    def with_own_data(self) -> "Prefix":
+    def with_own_data(self) -> Prefix:
         """Return the prefix with data that the next step may write into."""
         outputs = {part: exact_copy(X) for part, X in self.outputs.items()}
         return replace(self, X_train=exact_copy(self.X_train), outputs=outputs)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from sklearn_hpo.evaluation.subsampling import Rows
 from sklearn_hpo.sklearn_internals import check_method_params, safe_indexing, safe_split
 
-Part = Literal["train", "test"]
+type Part = Literal["train", "test"]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Rows = NDArray[np.intp]
+type Rows = NDArray[np.intp]
 
 # Rows of each class that go first. Two let an estimator hold one out, as for early
 # stopping; more would distort the shares of a small subsample.

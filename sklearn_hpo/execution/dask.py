@@ -88,7 +88,7 @@ class DaskPool:
         assignment = self._running.pop(future)
         try:
             return [(assignment.key, pickle.loads(future.result()))]
-        except (KilledWorker, CancelledError):
+        except KilledWorker, CancelledError:
             self._copies.pop(assignment.worker, None)
             self._find_workers()
         if assignment.is_retry:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-Function = Callable[[Any], Any]
+type Function = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Crashed:
     detail: str
 
 
-Result = Returned | Raised | TimedOut | Crashed
+type Result = Returned | Raised | TimedOut | Crashed
 
 
 class NoWorkerError(RuntimeError):

@@ -179,7 +179,7 @@ class ProcessPool:
         assignment = self._busy.get(worker)
         try:
             content = worker.connection.recv_bytes()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return self._bury(worker)
         message = pickle.loads(content)
         if message is Signal.BORN:

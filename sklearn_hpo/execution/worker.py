@@ -79,7 +79,7 @@ class Worker:
         self.send(job)
         try:
             function.send(self.connection, self.process.pid)
-        except (OSError, RuntimeError):  # macOS has the latter for a dead worker
+        except OSError, RuntimeError:  # macOS has the latter for a dead worker
             self.kill()  # if it lives, it would wait for the rest for ever
 
     def send(self, message: Any) -> None:

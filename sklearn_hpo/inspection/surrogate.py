@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+lazy from sklearn.ensemble import ExtraTreesRegressor
 
 from sklearn_hpo.inspection.outliers import worst_ordinary
 from sklearn_hpo.inspection.trials import Trials
@@ -23,9 +24,6 @@ class Surrogate:
     def __init__(
         self, branch: Branch, points: Array, scores: Array, floor: float
     ) -> None:
-        # Here, because it takes longer to import than the rest of this package.
-        from sklearn.ensemble import ExtraTreesRegressor
-
         self.branch = branch
         self.points = points
         #: What dreadful scores count as, if there are any.

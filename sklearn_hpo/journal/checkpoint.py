@@ -15,7 +15,7 @@ from multiprocessing.util import register_after_fork
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import portalocker
+lazy import portalocker
 
 from sklearn_hpo.journal.journal import Journal, Key
 from sklearn_hpo.journal.suffix import earlier_names
@@ -26,7 +26,7 @@ VERSION = 1
 
 #: Finds what releases up to 0.2.4 called a journal, where they told libraries apart
 #: otherwise. That may take a pass over the data.
-Names = Callable[[], list[str]]
+type Names = Callable[[], list[str]]
 
 
 class CheckpointWriteError(OSError):
@@ -121,7 +121,7 @@ class Checkpoint:
                 _verify(header)
                 for number, line in enumerate(lines[1:], 2):  # noqa: B007
                     records.append(_parse(_verify(json.loads(line))))
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except ValueError, KeyError, TypeError, AttributeError:
             raise self._damaged(number) from None
         if is_newer:
             raise ValueError(

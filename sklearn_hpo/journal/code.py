@@ -7,7 +7,7 @@ from itertools import pairwise
 from types import CodeType
 from typing import Any, NamedTuple
 
-_NAME_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD", "LOAD_FAST")
+_NAME_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR", "LOAD_FAST")
 _GROWING_METHODS = ("append", "add", "extend")
 _TALLY_TYPES = (int, float, list, set, dict, deque)
 
@@ -34,8 +34,7 @@ def handed_on(code: CodeType) -> set[str]:
     return {
         load.argval
         for load, use in pairwise(_operations(code))
-        if load.opname in ("LOAD_GLOBAL", "LOAD_DEREF")
-        and use.opname not in ("LOAD_ATTR", "LOAD_METHOD")
+        if load.opname in ("LOAD_GLOBAL", "LOAD_DEREF") and use.opname != "LOAD_ATTR"
     }
 
 
@@ -66,9 +65,9 @@ def also_set_on_self(code: CodeType, numbers: set[str]) -> set[str]:
     return names
 
 
-def constants(code: CodeType, operation: str) -> list[Any]:
-    """Return the constants on which `code`, or code within it, does this operation."""
-    return [i.argval for i in _instructions(code) if i.opname == operation]
+def constants(code: CodeType) -> list[Any]:
+    """Return the constants that `code`, or code within it, loads."""
+    return [i.argval for i in _instructions(code) if i.opname == "LOAD_CONST"]
 
 
 def imports(code: CodeType) -> list[str]:

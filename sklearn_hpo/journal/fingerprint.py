@@ -86,7 +86,7 @@ class _Hasher:
                 self._for_suffix += [InSuffix(one, Since.V0_2_3) for one in contents]
         self._for_suffix = later
         # A library's build counts once, however often and whenever its code is met.
-        return sorted(set(digests)) if release is Since.V0_2_8 else digests
+        return sorted(set(digests)) if release is Since.V0_3_0 else digests
 
     def _for_stem(self, parts: Iterable[Any]) -> Iterator[Any]:
         for part in parts:

@@ -8,7 +8,7 @@ from typing import Any
 from sklearn_hpo.schedulers.records import Fit, Outcome, Status
 
 #: A fit, as its setting, fold and resource: what it is, not when it was proposed.
-Key = tuple[str, int, int | None]
+type Key = tuple[str, int, int | None]
 
 # All of an outcome that follows its status.
 _measurements = attrgetter(*(one.name for one in fields(Outcome)[1:]))

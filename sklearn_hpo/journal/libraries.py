@@ -16,7 +16,7 @@ from sklearn_hpo.journal.installs import Origin
 from sklearn_hpo.journal.suffix import InSuffix, Since
 
 #: Tells from a module's name and file whether it is part of a library.
-Rule = Callable[[str, str], bool]
+type Rule = Callable[[str, str], bool]
 
 
 @cache
@@ -108,7 +108,7 @@ def own_build(module_name: object) -> list[InSuffix]:
     source = _source(module_name)
     if source is None or source[0] == "sklearn_hpo":
         return []
-    return [InSuffix(installs.build(*source), Since.V0_2_8)]
+    return [InSuffix(installs.build(*source), Since.V0_3_0)]
 
 
 def library_release(module_name: str) -> tuple[str, str, str]:

@@ -10,8 +10,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain, islice
-from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from itertools import islice
+from types import (
+    CodeType,
+    FunctionType,
+    LazyImportType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 from scipy import sparse
@@ -195,19 +202,18 @@ def _quoted_globals(
 ) -> list[InSuffix]:
     """Return the globals that text refers to, as in pandas' `query("x > @y")`."""
     body, held = function.__code__, []
-    if {"query", "eval"} & set(code.names_used(body, "LOAD_ATTR", "LOAD_METHOD")):
+    if {"query", "eval"} & set(code.names_used(body, "LOAD_ATTR")):
         keywords = function.__kwdefaults__ or {}
         held = [*variables.values(), *(function.__defaults__ or ()), *keywords.values()]
-    loaded = code.constants(body, "LOAD_CONST")
+    loaded = code.constants(body)
     contents = (list(islice(contents_of(v, {}), MAX_NESTED + 1)) for v in loaded + held)
     nested = (item for items in contents if len(items) <= MAX_NESTED for item in items)
-    returned = contents_of(code.constants(body, "RETURN_CONST"), {})
     return [
         InSuffix(function.__globals__[name], since)
         for since, values in [
             (Since.V0_2_2, loaded),
             (Since.V0_2_3, held),
-            (Since.V0_2_7, chain(nested, returned)),
+            (Since.V0_2_7, nested),
         ]
         for text in values
         if isinstance(text, str)
@@ -224,7 +230,7 @@ def _open_modules(
     Also return all members of a user's module that it hands on, for others to read.
     """
     modules = {n: v for n, v in variables.items() if isinstance(v, ModuleType)}
-    attributes = code.names_used(body, "LOAD_ATTR", "LOAD_METHOD")
+    attributes = code.names_used(body, "LOAD_ATTR")
     named = {n: _module_parts(module, attributes) for n, module in modules.items()}
     builds = [
         part for module in modules.values() for part in own_build(module.__name__)
@@ -247,8 +253,8 @@ def _module_parts(module: ModuleType, names: list[str]) -> list[Any]:
 
 
 def _imported(value: Any) -> Any:
-    """Return a global, or what it stands for if it is a `lazy import` (Python 3.15)."""
-    if type(value).__name__ != "lazy_import":
+    """Return a global, or what it stands for if it is a `lazy import`."""
+    if type(value) is not LazyImportType:
         return value
     with suppress(ImportError):
         return value.resolve()

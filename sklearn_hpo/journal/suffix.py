@@ -16,7 +16,7 @@ class Since(IntEnum):
     V0_2_3 = 1
     V0_2_6 = 2
     V0_2_7 = 3
-    V0_2_8 = 4
+    V0_3_0 = 4
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scipy.special import erfcx, log_ndtr
 
 from sklearn_hpo.space.dimensions import Array
 
-Acquisition = Callable[[Array, Array, float], Array]
+type Acquisition = Callable[[Array, Array, float], Array]
 
 # Deviations of optimism in the upper confidence bound: more explores more.
 UCB_WIDTH = 1.5

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from sklearn_hpo.space.dimensions import Array
 
-Indices = NDArray[np.intp]
+type Indices = NDArray[np.intp]
 
 #: A branch of the space and a snapped point of its unit cube.
-Location = tuple[int, Array]
+type Location = tuple[int, Array]
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from scipy.spatial.distance import cdist
 
 from sklearn_hpo.space.dimensions import Array
 
-Mask = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 # The variance of an unknown constant mean: how far a branch may lie from the others.
 MEAN_VARIANCE = 0.5
@@ -140,7 +140,7 @@ class Posterior:
     @classmethod
     def given(
         cls, X: Array, ordered: Mask, y: Array, known_noise: Array, theta: Array
-    ) -> "Posterior":
+    ) -> Posterior:
         """Condition on `y` at the first rows of X.
 
         Any further rows are pending: each is believed to score its predicted mean,

@@ -42,7 +42,7 @@ class StopReason(StrEnum):
 
 
 #: The scorer's result: a number, or a number for each metric. None: it raised.
-Scores = float | dict[str, float | None] | None
+type Scores = float | dict[str, float | None] | None
 
 
 def score_of(scores: Scores, metric: str) -> float | None:

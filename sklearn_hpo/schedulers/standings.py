@@ -98,7 +98,7 @@ class Standings:
         self.profile = centred.mean(axis=0)
         residuals = centred - self.profile
         is_noiseless = np.abs(residuals).max() <= ROUNDING * np.abs(table).max()
-        self._is_blind = is_noiseless and not is_first
+        self._is_blind = bool(is_noiseless) and not is_first
         unbias = self.n_folds / max(self.n_folds - 1, 1)
         squares = unbias * (residuals**2).sum(axis=0)
         guess = PRIOR_NOISE**2 * unbias * centred[0].var()

@@ -348,7 +348,7 @@ class ScheduledSearchCV(BaseSearchCV):
                     max_resources=plan.max_resources,
                     on_row=watcher,
                 ).run(workers)
-        except (KeyboardInterrupt, CheckpointWriteError, NoWorkerError):
+        except KeyboardInterrupt, CheckpointWriteError, NoWorkerError:
             self._salvage(problem, plan, last_fit)
             raise
         # How far the workers are ahead of a callback's stop depends on n_jobs.

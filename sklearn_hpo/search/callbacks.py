@@ -1,4 +1,4 @@
-"""Tell `sklearn.callback` objects (scikit-learn 1.9 and later) how the search goes."""
+"""Tell `sklearn.callback` objects how the search goes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

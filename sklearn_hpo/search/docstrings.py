@@ -2,9 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from typing import TypeVar
-
-Class = TypeVar("Class", bound=type)
 
 LEADING = """\
 estimator : estimator object
@@ -120,7 +117,7 @@ feature_names_in_ : ndarray of shape (n_features_in_,)
     Their names, if it kept them."""
 
 
-def fill_docstring(**parts: str) -> Callable[[Class], Class]:
+def fill_docstring[Class: type](**parts: str) -> Callable[[Class], Class]:
     """Replace `%(name)s` in a class's docstring by these parts and the shared ones."""
     shared = {"leading": LEADING, "common": COMMON, "attributes": ATTRIBUTES}
 

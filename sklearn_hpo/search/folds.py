@@ -7,7 +7,7 @@ import numpy as np
 
 from sklearn_hpo.evaluation.subsampling import Rows
 
-Folds = list[tuple[Rows, Rows]]
+type Folds = list[tuple[Rows, Rows]]
 
 
 def is_unseeded(splitter: Any) -> bool:

@@ -71,7 +71,7 @@ def _accepts(estimator: Any, name: str, value: Any) -> bool:
     """LightGBM and CatBoost take keywords that `get_params` does not list."""
     try:
         configure(estimator, {name: value})
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         return False
     return True
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+lazy from tqdm.auto import tqdm
+
 from sklearn_hpo.inspection.edges import params_on_edge
 from sklearn_hpo.schedulers.records import FAILURES, Row, Status
 from sklearn_hpo.search.budget import TimeBudget
@@ -85,8 +87,6 @@ def progress(
     if not verbose:
         yield None
         return
-    from tqdm.auto import tqdm  # it loads IPython's widgets, which takes a while
-
     with tqdm(desc=name, total=n_rows, bar_format=_layout(n_rows), miniters=1) as bar:
         yield Progress(bar, verbose, budget)
         # The search may have ended early, and is done all the same.

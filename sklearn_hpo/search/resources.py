@@ -104,7 +104,8 @@ def _least_rows(n_rows: int, classes: Rows | None) -> int:
         counts = np.bincount(classes)
         floors.append(MIN_ROWS_PER_CLASS * len(counts))
         # Subsamples hold a very rare class anyway, so it need not rule them all out.
-        floors.append(min(MIN_RAREST_ROWS * len(classes) // counts.min(), n_rows // 9))
+        rarest = int(counts.min())
+        floors.append(min(MIN_RAREST_ROWS * len(classes) // rarest, n_rows // 9))
     return max(floors)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn_hpo.schedulers.records import FAILURES, Row, Scores, Status, score_of
 from sklearn_hpo.search.failures import first_error, last_line
 
-Results = dict[str, Any]
+type Results = dict[str, Any]
 
 _TIERS = {
     Status.COMPLETE: 0,

@@ -22,7 +22,7 @@ from sklearn.utils import check_random_state
 
 from sklearn_hpo.space.identity import Labels, copies_of, is_estimator
 
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 
 PRIORS = ("uniform", "log-uniform")
 # A number of steps that is this near to a whole one is taken as rounding.

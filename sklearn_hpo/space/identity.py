@@ -54,5 +54,5 @@ def copies_of(value: Any, others: Iterable[Any]) -> Iterator[Any]:
 def _digest(value: Any) -> str | None:
     try:
         return joblib.hash(clone(value, safe=False))
-    except (PicklingError, TypeError):
+    except PicklingError, TypeError:
         return None

@@ -162,7 +162,8 @@ class Space:
         for index, branch in enumerate(self.branches):
             fields = (f"{re.escape(name)}=(.*)" for name in branch.dimensions)
             if match := re.fullmatch(", ".join(fields), key):
-                values = map(self._value_of, branch.dimensions.values(), match.groups())
+                dimensions, labels = branch.dimensions.values(), match.groups()
+                values = map(self._value_of, dimensions, labels, strict=True)
                 params = dict(zip(branch.dimensions, values, strict=True))
                 if (candidate := self.nearest(index, params)).key == key:
                     return candidate

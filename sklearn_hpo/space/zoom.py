@@ -53,7 +53,7 @@ def _strength(dimension: Dimension) -> float:
     try:
         with np.errstate(all="ignore"):
             values = [float(dimension.value_at(quarter / 4)) for quarter in range(5)]
-    except (ArithmeticError, ValueError):  # an end that is no finite number
+    except ArithmeticError, ValueError:  # an end that is no finite number
         return 0.0
     low, high = values[0], values[-1]
     if not 0 < low < high < math.inf:
