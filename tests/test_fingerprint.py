@@ -327,7 +327,11 @@ def test_unequal_data_differ():
         *(["a", "b"], ["ab"], ["b", "a"], np.array(["a", "b"])),
         *(ones, ones.ravel(), ones.astype("f4"), ones.view("i8")),
         *(np.ma.masked_array(ones), np.ma.masked_array(ones, np.eye(2))),
-        *(sparse.csr_matrix(ones), sparse.csc_matrix(ones), sparse.eye(2).tocsr()),
+        *(
+            sparse.csr_matrix(ones),
+            sparse.csc_matrix(ones),
+            sparse.eye_array(2).tocsr(),
+        ),
         *([0] * 5000, [0] * 4999 + [1], np.zeros(10**6), np.arange(10**6) // 999_999.0),
     ]
     assert len(set(map(of, data))) == len(data)
@@ -409,7 +413,7 @@ def test_large_wide_and_text_data_are_read_in_bulk():
         [text.split() for text in texts],
         [{"word": text, "n": 1} for text in texts],
         list(np.arange(n)),
-        sparse.eye(n).tocsc(),
+        sparse.eye_array(n).tocsc(),
         pd.DataFrame(np.zeros((2, n))).assign(text="a"),
         pd.DataFrame(mixed, index=pd.date_range("2020", periods=n, tz="UTC")),
     ]

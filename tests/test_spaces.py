@@ -130,6 +130,7 @@ def test_estimators_among_the_choices_are_never_altered(kind):
         ([None, Integer(1, 9)], "list of dicts"),
         (Categorical([None, Integer(1, 9)]), "list of dicts"),
         ([(Integer(4, 50),)], r"Integer\(4, 50\) lies inside a tuple"),
+        ([frozendict(depth=Integer(1, 8))], "lies inside a frozendict"),
         ({"depth": Integer(1, 8)}, "inside a dict"),
         ([None, SVC(C=Real(1, 2))], "inside a SVC"),
         (Real(-7, 0, "log-uniform"), "not their logarithms"),

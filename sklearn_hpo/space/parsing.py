@@ -46,8 +46,8 @@ def _refuse_inner_ranges(choices: list[Any]) -> None:
     for choice in choices:
         if is_estimator(choice):
             members = choice.get_params().values()
-        elif isinstance(choice, dict | list | tuple):
-            members = choice.values() if isinstance(choice, dict) else choice
+        elif isinstance(choice, dict | frozendict | list | tuple):
+            members = choice.values() if isinstance(choice, Mapping) else choice
         else:
             continue
         for member in members:
