@@ -166,6 +166,7 @@ def define(source):
         "g = lambda: {}\nf = lambda: g()",
         "f = (lambda k: lambda x: x + k)({})",
         "f = functools.partial(max, {})",
+        "import typing\ntype K = typing.Literal[{}]\nf = lambda: K.__value__",
         "def f(n): return f(n - 1) if n else {}",
         "@functools.cache\ndef f(): return {}",
         "f = functools.singledispatch(lambda x: x); f.register(int, lambda x: {})",
@@ -198,6 +199,11 @@ def define(source):
 def test_an_edit_to_the_users_code_changes_it(source):
     first, again, edited = (of(define(source.format(k))) for k in (1, 1, 2))
     assert first == again != edited
+
+
+def test_an_alias_that_cannot_be_worked_out_counts_by_its_name():
+    source = "type {0} = Undefined\nk = {0}\nf = lambda: k"
+    assert of(define(source.format("A"))) != of(define(source.format("B")))
 
 
 def test_a_lazy_import_counts_as_what_it_imports():

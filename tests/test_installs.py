@@ -97,6 +97,15 @@ def through_the_module():
     return lambda model, X, y: module.scorer(model, X, y)
 
 
+def from_within():
+    def scorer(model, X, y):
+        import mine
+
+        return mine.scorer(model, X, y)
+
+    return scorer
+
+
 @pytest.mark.parametrize(
     ("name", "path"),
     [("mine", "mine/__init__.py"), ("mine", "mine.py"), ("mine.part", "mine/part.py")],
@@ -124,7 +133,7 @@ def test_an_edit_counts_in_a_package_that_is_installed_aside(site):
 
 
 @pytest.mark.parametrize("origin", [FROM_FOLDER, FROM_WHEEL])
-@pytest.mark.parametrize("make", [scorer_of, through_the_module])
+@pytest.mark.parametrize("make", [scorer_of, through_the_module, from_within])
 def test_a_new_build_of_the_same_version_starts_afresh(own_site, origin, make):
     install(own_site, package(1), origin)
     first = run(own_site, make()).cv_results_

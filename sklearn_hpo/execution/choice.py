@@ -11,7 +11,6 @@ from sklearn_hpo.execution.backends import backend_pool
 from sklearn_hpo.execution.inline import InlinePool
 from sklearn_hpo.execution.pool import Function, Pool
 from sklearn_hpo.execution.processes import process_pool
-lazy from sklearn_hpo.execution.dask import dask_pool
 
 # One call can wait for no more pipes than about this. joblib has the same limit.
 MAX_WINDOWS_WORKERS = 61
@@ -42,6 +41,9 @@ def open_pool(
             "fit_timeout=None."
         )
     if is_dask:
+        # Not `lazy`: without Dask, that would fail whatever lists this module's names.
+        from sklearn_hpo.execution.dask import dask_pool
+
         return dask_pool(function, backend)
     if n_workers == 1 and timeout is None:
         return nullcontext(InlinePool(function))

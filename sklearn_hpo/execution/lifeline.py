@@ -8,7 +8,6 @@ import threading
 from multiprocessing.connection import wait
 from multiprocessing.util import register_after_fork
 from typing import Any
-lazy import fcntl
 
 
 class Lifeline:
@@ -27,6 +26,8 @@ class Lifeline:
 def hang_on(workers_end: Any) -> None:
     """In a worker, arrange to die when the lifeline breaks."""
     if sys.platform == "linux":
+        import fcntl
+
         # The kernel does the killing: no thread runs while a fit hangs with the GIL.
         os.setpgid(0, 0)
         fcntl.fcntl(workers_end, fcntl.F_SETOWN, -os.getpid())

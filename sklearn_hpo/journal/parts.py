@@ -19,12 +19,13 @@ from types import (
     MethodType,
     ModuleType,
 )
-from typing import Any
+from typing import Any, TypeAliasType
 
 from scipy import sparse
 from sklearn.utils import check_random_state
 
 from sklearn_hpo.journal import code
+from sklearn_hpo.journal.installs import build
 from sklearn_hpo.journal.libraries import (
     file_hash,
     is_library,
@@ -85,6 +86,10 @@ def parts_of(obj: Any) -> list[Any]:
         return [obj.fget, obj.fset]
     if isinstance(obj, cached_property):
         return [obj.func]
+    if isinstance(obj, TypeAliasType) and not is_library(obj.__module__):
+        with suppress(NameError, ImportError):  # it is for type checkers alone
+            meaning = InSuffix((obj.__name__, obj.__value__), Since.V0_3_0)
+            return [*_reduced_parts(obj), meaning]
     if obj is check_random_state(None):
         return ["NumPy's global generator"]
     if sparse.issparse(obj):
@@ -179,7 +184,7 @@ def _function_parts(function: FunctionType) -> list[Any]:
     for name, cell in zip(body.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # an empty cell
             variables[name] = cell.cell_contents
-    imported = []
+    imported: list[tuple[str, str] | None] = []
     if not in_library:
         for name in code.names_used(body, "LOAD_GLOBAL", "LOAD_NAME"):
             if name in function.__globals__:
@@ -194,7 +199,9 @@ def _function_parts(function: FunctionType) -> list[Any]:
     defaults = function.__defaults__, function.__kwdefaults__
     kept, unnamed = _open_modules(kept, body)
     quoted = [] if in_library else _quoted_globals(function, kept)
-    return [body, *defaults, kept, imported, *namesakes, *quoted, *unnamed]
+    hashes = [source and file_hash(source[1]) for source in imported]
+    builds = [InSuffix(build(*source), Since.V0_3_0) for source in imported if source]
+    return [body, *defaults, kept, hashes, *namesakes, *quoted, *unnamed, *builds]
 
 
 def _quoted_globals(
@@ -261,12 +268,12 @@ def _imported(value: Any) -> Any:
     return "not installed"
 
 
-def _source_of(module_name: str, package: str | None) -> str | None:
-    """Return the hash of a module that a function imports when it is called."""
+def _source_of(module_name: str, package: str | None) -> tuple[str, str] | None:
+    """Return the name and file of a module that a function imports in its body."""
     if module_name.partition(".")[0] in sys.stdlib_module_names:
         return None
     with suppress(ImportError, ValueError, AttributeError):
         spec = importlib.util.find_spec(module_name, package)
         if spec is not None and spec.has_location and spec.origin:
-            return file_hash(spec.origin)
+            return spec.name, spec.origin
     return None

@@ -33,9 +33,10 @@ def warn_of_ties(
         )
     elif telling and resource not in ("n_samples", "epochs") and _never_moved(scored):
         message = (
-            f"No score changed as {resource!r} grew, so the low rungs may have saved "
-            "no time. Use resource='n_samples', or remove what else ends the training: "
-            "early stopping, tol, or an alias such as LightGBM's num_iterations."
+            f"No score changed as {resource!r} grew. The metric may be too coarse, or "
+            "at its best. Or else something ends each fit sooner, so that the low "
+            "rungs saved no time: early stopping, tol, or an alias such as LightGBM's "
+            "num_iterations. Remove that, or use resource='n_samples'."
         )
     else:
         return
