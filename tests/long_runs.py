@@ -10,6 +10,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import warnings
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -79,7 +80,10 @@ def _spring(folder, x):
     elif action == "kill":
         psutil.Process().kill()
     elif action == "fork and die":  # the child keeps the worker's pipe open
-        if (pid := os.fork()) == 0:
+        # An earlier search may have left threads in this worker. The child only sleeps.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            pid = os.fork()
+        if pid == 0:
             time.sleep(10 * PATIENCE)
             os._exit(0)
         Path(folder, f"child {pid}").touch()
