@@ -1,5 +1,6 @@
 """Measure what the searches themselves cost, and what a second worker gains."""
 
+import argparse
 import warnings
 from functools import partial
 
@@ -114,6 +115,7 @@ def two_workers(kind: type) -> list[float]:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore")  # printing them would count against Optuna
     torch.set_num_threads(1)
