@@ -108,7 +108,12 @@ def own_build(module_name: object) -> list[InSuffix]:
     source = _source(module_name)
     if source is None or source[0] == "sklearn_hpo":
         return []
-    return [InSuffix(installs.build(*source), Since.V0_3_0)]
+    return [build_of(*source)]
+
+
+def build_of(name: str, file: str) -> InSuffix:
+    """Return the part that stands for the build from which a module's file came."""
+    return InSuffix(installs.build(name, file), Since.V0_3_0)
 
 
 def library_release(module_name: str) -> tuple[str, str, str]:

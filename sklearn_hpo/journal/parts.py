@@ -25,8 +25,8 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from sklearn_hpo.journal import code
-from sklearn_hpo.journal.installs import build
 from sklearn_hpo.journal.libraries import (
+    build_of,
     file_hash,
     is_library,
     library_release,
@@ -184,13 +184,10 @@ def _function_parts(function: FunctionType) -> list[Any]:
     for name, cell in zip(body.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # an empty cell
             variables[name] = cell.cell_contents
-    imported: list[tuple[str, str] | None] = []
     if not in_library:
         for name in code.names_used(body, "LOAD_GLOBAL", "LOAD_NAME"):
             if name in function.__globals__:
                 variables[name] = _imported(function.__globals__[name])
-        package = function.__globals__.get("__package__")
-        imported = [_source_of(name, package) for name in code.imports(body)]
         for name, value in _attributes(vars(function)).items():
             variables[f".{name}" if name in variables else name] = value
     found = code.tallies(body)
@@ -199,8 +196,7 @@ def _function_parts(function: FunctionType) -> list[Any]:
     defaults = function.__defaults__, function.__kwdefaults__
     kept, unnamed = _open_modules(kept, body)
     quoted = [] if in_library else _quoted_globals(function, kept)
-    hashes = [source and file_hash(source[1]) for source in imported]
-    builds = [InSuffix(build(*source), Since.V0_3_0) for source in imported if source]
+    hashes, builds = ([], []) if in_library else _inner_imports(function)
     return [body, *defaults, kept, hashes, *namesakes, *quoted, *unnamed, *builds]
 
 
@@ -268,8 +264,16 @@ def _imported(value: Any) -> Any:
     return "not installed"
 
 
+def _inner_imports(function: FunctionType) -> tuple[list[str | None], list[InSuffix]]:
+    """Return the hashes and the builds of what a function imports in its body."""
+    package = function.__globals__.get("__package__")
+    sources = [_source_of(name, package) for name in code.imports(function.__code__)]
+    hashes = [file_hash(source[1]) if source else None for source in sources]
+    return hashes, [build_of(*source) for source in sources if source]
+
+
 def _source_of(module_name: str, package: str | None) -> tuple[str, str] | None:
-    """Return the name and file of a module that a function imports in its body."""
+    """Return the name and file of a module, which need not be loaded yet."""
     if module_name.partition(".")[0] in sys.stdlib_module_names:
         return None
     with suppress(ImportError, ValueError, AttributeError):
