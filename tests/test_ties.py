@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 
 from sklearn_hpo import HyperbandSearchCV, Real, TPESearchCV
 from tests.estimators import BRACKET_SEARCHES, Formula, make_search
@@ -40,6 +42,13 @@ def test_a_search_in_which_all_tie_says_so(kind):
     with pytest.warns(UserWarning, match="All candidates scored the same") as caught:
         kind(model, {"a": Real(0, 1)}, cv=2, **size).fit(ROWS)
     assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_the_warning_of_a_nested_search_names_the_callers_line():
+    search = TPESearchCV(Formula(lambda a: 1), {"a": Real(0, 1)}, cv=2, n_iter=9)
+    with pytest.warns(UserWarning, match="All candidates scored the same") as caught:
+        cross_val_score(make_pipeline(search), ROWS, cv=2)
+    assert {warning.filename for warning in caught} == {__file__}
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")

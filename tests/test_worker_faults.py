@@ -187,8 +187,9 @@ def test_a_search_goes_on_if_the_system_refuses_a_further_worker(monkeypatch):
 
     answers = iter([processes._take_worker, refuse])
     monkeypatch.setattr(processes, "_take_worker", lambda given: next(answers)(given))
-    with pytest.warns(UserWarning, match="Cannot allocate.*goes on with 1"):
+    with pytest.warns(UserWarning, match="Cannot allocate.*goes on with 1") as caught:
         search = probe_search(TPESearchCV, n_jobs=2).fit(X, y)
+    assert caught[0].filename == __file__
     assert table(search) == table(probe_search(TPESearchCV).fit(X, y))
 
 

@@ -6,7 +6,6 @@ import pickle
 import sys
 import threading
 import time
-import warnings
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager, suppress
@@ -27,6 +26,7 @@ from sklearn_hpo.execution.pool import (
 )
 from sklearn_hpo.execution.shared_file import SharedFile, share
 from sklearn_hpo.execution.worker import Job, Signal, Worker
+from sklearn_hpo.warning import warn
 
 # At the end of a search, how long to wait for a worker's needless task before killing
 # it. Longer saves starting another in its place, and delays this search.
@@ -226,9 +226,7 @@ class ProcessPool:
         if not n_workers:
             raise NoWorkerError(problem)
         self._n_workers, self._n_failed_starts = n_workers, 0
-        warnings.warn(
-            f"{problem} The search goes on with {n_workers}.", UserWarning, stacklevel=2
-        )
+        warn(f"{problem} The search goes on with {n_workers}.")
 
 
 @contextmanager

@@ -7,7 +7,6 @@ writes, so a change to it takes a new VERSION and a tested migration.
 import json
 import math
 import os
-import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ lazy import portalocker
 from sklearn_hpo.journal.journal import Journal, Key
 from sklearn_hpo.journal.suffix import earlier_names
 from sklearn_hpo.schedulers.records import Outcome, Status
+from sklearn_hpo.warning import warn
 
 FORMAT = "sklearn_hpo journal"
 VERSION = 1
@@ -200,14 +200,12 @@ def _take_over_earlier(path: Path, former_names: Names) -> None:
             return
     stem, has_suffix, _ = path.stem.partition("-")
     if has_suffix and any(path.parent.glob(f"{stem}-*.jsonl")):
-        warnings.warn(
+        warn(
             f"The search starts afresh, though {path.parent} has a journal of nearly "
             "the same one. What differs is read indirectly, such as a file of a "
             "package that you installed again, or a value in a module that your code "
             "hands on. If a value changes on every run, as a time does, move it to "
-            "another module.",
-            UserWarning,
-            stacklevel=6,
+            "another module."
         )
 
 
@@ -216,11 +214,9 @@ def _flush(file: BinaryIO, path: Path) -> None:
     try:
         os.fsync(file.fileno())
     except OSError as error:
-        warnings.warn(
+        warn(
             f"The checkpoint {path} may lack its latest fits, since it could not be "
-            f"flushed to disk ({error.strerror}). The search's results are whole.",
-            UserWarning,
-            stacklevel=2,
+            f"flushed to disk ({error.strerror}). The search's results are whole."
         )
 
 

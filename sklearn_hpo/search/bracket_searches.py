@@ -1,6 +1,5 @@
 """The searches that run brackets: `HyperbandSearchCV` and `BOHBSearchCV`."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Iterable
 from itertools import chain
@@ -28,6 +27,7 @@ from sklearn_hpo.search.problem import Plan, Problem
 from sklearn_hpo.search.resources import resolve_resource
 from sklearn_hpo.sklearn_internals import Interval, StrOptions
 from sklearn_hpo.space.space import Candidate, Space
+from sklearn_hpo.warning import warn
 
 # The share of BOHB's candidates that ignore the model, as in Falkner et al. (2018).
 # More guards better against a misleading small resource, and converges more slowly.
@@ -150,12 +150,10 @@ class BracketSearchCV(ScheduledSearchCV):
         if self.min_resources == "auto":
             table = with_at_least(MIN_CANDIDATES, table)
         elif len(levels) == 1 and self.n_cycles == 1 and space.size > 1:
-            warnings.warn(
+            warn(
                 f"min_resources={resource.least} leaves room for one rung, and so for "
                 "one candidate. Keep it to max_resources // factor, which is "
-                f"{resource.most} // {factor}, raise n_cycles, or use BayesSearchCV.",
-                UserWarning,
-                stacklevel=4,
+                f"{resource.most} // {factor}, raise n_cycles, or use BayesSearchCV."
             )
         opening = chain(problem.initial, first_guesses(problem))
         scheduler = Hyperband(

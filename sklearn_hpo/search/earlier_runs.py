@@ -1,7 +1,6 @@
 """What earlier runs mean for this one, beyond the fits that it replays."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +14,7 @@ from sklearn_hpo.schedulers.records import FAILURES, Outcome, Row, Status
 from sklearn_hpo.search.failures import MAX_OPENING_FAILURES
 from sklearn_hpo.search.problem import Plan
 from sklearn_hpo.space.space import Space
+from sklearn_hpo.warning import warn
 
 
 class LastFit:
@@ -98,11 +98,9 @@ def warn_of_earlier_winner(
         return
     if (candidate := space.find(key)) is not None:
         params = plan.params(Row(0, candidate, plan.max_resources))
-        warnings.warn(
+        warn(
             f"An earlier run scored {means[key]:.6g} with {params}. This one did not "
-            f"complete that setting, and its best is only {best:.6g}.",
-            UserWarning,
-            stacklevel=4,
+            f"complete that setting, and its best is only {best:.6g}."
         )
 
 

@@ -1,11 +1,11 @@
 """When failed fits end a search, and what is said of them when they do not."""
 
-import warnings
 from collections import Counter
 
 from sklearn.exceptions import FitFailedWarning
 
 from sklearn_hpo.schedulers.records import FAILURES, SCORED, Outcome, Row, Status
+from sklearn_hpo.warning import warn
 
 # Candidates that may fail on the full resource, with none succeeding, before the search
 # gives up. More finds a small working region; fewer reports a plain mistake sooner.
@@ -88,12 +88,10 @@ def warn_of_broken_scorer(first: list[Row]) -> None:
         last_line(o.error) if o.error and _scorer_raised(o) else None for o in outcomes
     }
     if len(errors) == 1 and None not in errors:
-        warnings.warn(
+        warn(
             f"Scoring failed for each of the first {len(first)} {_noun(first)}. The "
             "search goes on. If all would fail so, stop it and change scoring."
-            f"\n\n{errors.pop()}",
-            UserWarning,
-            stacklevel=8,
+            f"\n\n{errors.pop()}"
         )
 
 
@@ -106,28 +104,23 @@ def _scorer_raised(outcome: Outcome) -> bool:
 def warn_of_failures(rows: list[Row], metrics: list[str]) -> None:
     """Warn of the rows that failed, and of those where a second metric did."""
     if failed := [row for row in rows if row.status in FAILURES]:
-        warnings.warn(
+        warn(
             f"{len(failed)} of {len(rows)} {_noun(rows)} failed and cannot win. See "
             "the 'status' and 'error' columns of cv_results_."
             f"{_to_debug(failed)}{_advice(rows)}\n\n{_summary(failed)}",
             FitFailedWarning,
-            stacklevel=5,
         )
     if flawed := [row for row in rows if row.status in SCORED and first_error(row)]:
-        warnings.warn(
+        warn(
             f"Scoring failed in part for {len(flawed)} of {len(rows)} {_noun(rows)}. "
-            f"Those scores are set to error_score.\n\n{_summary(flawed)}",
-            UserWarning,
-            stacklevel=5,
+            f"Those scores are set to error_score.\n\n{_summary(flawed)}"
         )
     sound = [row for row in rows if row.status in SCORED and not first_error(row)]
     for metric in metrics:
         if n := sum(not row.has_score(metric) for row in sound):
-            warnings.warn(
+            warn(
                 f"The metric {metric!r} is NaN or infinite for {n} of {len(rows)} "
-                f"{_noun(rows)}. If refit names it, they cannot win.",
-                UserWarning,
-                stacklevel=5,
+                f"{_noun(rows)}. If refit names it, they cannot win."
             )
 
 

@@ -1,7 +1,6 @@
 """Mistakes in `scoring` and `refit` that a search would show late, or never."""
 
 import inspect
-import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +8,7 @@ from sklearn import metrics
 
 from sklearn_hpo.search.problem import Problem
 from sklearn_hpo.sklearn_internals import MultimetricScorer, Scorer
+from sklearn_hpo.warning import warn
 
 # How the names of scikit-learn's metrics end where lower is better.
 LOSSES = ("_error", "_loss", "_deviance")
@@ -37,11 +37,9 @@ def _check_one(scorer: Any, gets_y: bool) -> None:
         return
     name = scorer._score_func.__name__
     if scorer._sign > 0 and name.endswith(LOSSES):
-        warnings.warn(
+        warn(
             f"The search maximises {name}, and so looks for the worst model. Write "
-            f"make_scorer({name}, greater_is_better=False).",
-            UserWarning,
-            stacklevel=6,
+            f"make_scorer({name}, greater_is_better=False)."
         )
 
 
@@ -56,11 +54,9 @@ def check_refit(refit: Any, scoring: Any) -> None:
         return
     scored = ("accuracy", "r2") if scoring is None else (scoring,)
     if refit not in scored and refit in metrics.get_scorer_names():
-        warnings.warn(
+        warn(
             f"refit={refit!r} picks one of several metrics, and means no more than "
-            f"True with scoring={scoring!r}. To tune for it, write scoring={refit!r}.",
-            UserWarning,
-            stacklevel=5,
+            f"True with scoring={scoring!r}. To tune for it, write scoring={refit!r}."
         )
 
 

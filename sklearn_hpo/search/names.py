@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from itertools import islice, product
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from sklearn_hpo.evaluation.pipelines import configure
 from sklearn_hpo.space.dimensions import Categorical
 from sklearn_hpo.space.space import Branch, Space
+from sklearn_hpo.warning import warn
 
 # The most combinations of sub-estimators in which a nested name is looked for.
 MAX_VARIANTS = 100
@@ -64,7 +64,7 @@ def _check(estimator: Any, settings: Iterable[tuple[Branch, dict[str, Any]]]) ->
                 _unknown_name(next(iter(unknown)), estimator, sorted(known))
             )
     for doubt in dict.fromkeys(doubts):
-        warnings.warn(doubt, UserWarning, stacklevel=2)
+        warn(doubt)
 
 
 def _accepts(estimator: Any, name: str, value: Any) -> bool:

@@ -1,6 +1,5 @@
 """The candidates that a search tries before any random one."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ from sklearn_hpo.search.problem import Problem
 from sklearn_hpo.sklearn_internals import RealNotInt
 from sklearn_hpo.space.dimensions import is_number, is_recast
 from sklearn_hpo.space.space import Candidate, Space
+from sklearn_hpo.warning import warn
 
 
 def first_guesses(problem: Problem) -> Iterator[Candidate]:
@@ -140,8 +140,4 @@ def warn_of_untried(problem: Problem, rows: list[Row], limit: str) -> None:
             if initial
             else f"{len(dicts)} of the {len(space.branches)} dicts of the space"
         )
-        warnings.warn(
-            f"The search ended before {left}. Raise {limit} to try them.",
-            UserWarning,
-            stacklevel=5,
-        )
+        warn(f"The search ended before {left}. Raise {limit} to try them.")

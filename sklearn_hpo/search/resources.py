@@ -2,7 +2,6 @@
 
 import difflib
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
@@ -21,6 +20,7 @@ from sklearn_hpo.search.names import check_resource_name, variants
 from sklearn_hpo.search.opening import own_settings
 from sklearn_hpo.search.problem import Problem
 from sklearn_hpo.space.dimensions import Categorical
+from sklearn_hpo.warning import warn
 
 # The most by which "auto" divides the rows, and any other resource. More tries more
 # candidates, on fits that say less and are hardly cheaper.
@@ -133,11 +133,9 @@ def _value_of(name: str, problem: Problem) -> Any:
     values = [model.get_params().get(name) for model in models]
     meant = difflib.get_close_matches(name, ["n_samples", "epochs"], 1, cutoff=0.85)
     if meant and not any(name in model.get_params() for model in models):
-        warnings.warn(
+        warn(
             f"resource={name!r} is passed on as a keyword that the estimator does not "
-            f"list, and may ignore. Did you mean {meant[0]!r}?",
-            UserWarning,
-            stacklevel=6,
+            f"list, and may ignore. Did you mean {meant[0]!r}?"
         )
     if any(isinstance(value, bool) for value in values):
         raise ValueError(

@@ -1,7 +1,6 @@
 """Find the journal that a search goes on from, or start one."""
 
 import copy
-import warnings
 from contextlib import suppress
 from functools import cache, partial
 from numbers import Integral
@@ -15,6 +14,7 @@ from sklearn_hpo.journal.checkpoint import Names
 from sklearn_hpo.journal.fingerprint import FingerprintError, fingerprint
 from sklearn_hpo.journal.journal import Journal
 from sklearn_hpo.journal.suffix import earlier_names
+from sklearn_hpo.warning import warn
 
 # Objects that the fingerprint may take apart in a search that does not ask to resume.
 # More lets warm_start be switched on after odder inputs, and delays their first fit.
@@ -68,11 +68,7 @@ def find_journal(
             "libraries, random_state, objective, resource or return_train_score "
             "differ from the last fit's"
         )
-        warnings.warn(
-            f"warm_start=True, but {cause}. The search starts afresh.",
-            UserWarning,
-            stacklevel=5,
-        )
+        warn(f"warm_start=True, but {cause}. The search starts afresh.")
     return Journal(name, seed, split_seed), former
 
 

@@ -1,10 +1,10 @@
 """Warnings of searches whose equal scores show that something had no effect."""
 
-import warnings
 from collections import defaultdict
 
 from sklearn_hpo.schedulers.records import SCORED, Row
 from sklearn_hpo.search.failures import rung_remedy
+from sklearn_hpo.warning import warn
 
 # Rows, or pairs of fits, that must tie for a warning. Fewer may tie by chance.
 N_TIED = 9
@@ -40,7 +40,7 @@ def warn_of_ties(
         )
     else:
         return
-    warnings.warn(message, UserWarning, stacklevel=5)
+    warn(message)
 
 
 def _all_tie(rows: list[Row]) -> bool:
