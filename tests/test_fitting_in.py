@@ -1,7 +1,11 @@
 """The searches do with folds, metadata and settings what `GridSearchCV` does."""
 
+import os
 import pickle
+import subprocess
+import sys
 import warnings
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -190,6 +194,28 @@ def test_the_callers_filters_overrule_what_a_worker_ignores_by_default():
     options = {"n_jobs": 2, "error_score": "raise", "refit": False}
     with pytest.raises(ResourceWarning, match="left open"):
         search_formula(TPESearchCV, leaky, {"a": [0, 1]}, **options)
+
+
+def test_workers_get_the_filters_where_those_belong_to_a_context():
+    script = """
+import warnings
+from tests.searching import search_formula
+from sklearn_hpo import TPESearchCV
+
+with warnings.catch_warnings():
+    warnings.filterwarnings("error", "odd")
+    warns = lambda a: (a and warnings.warn("odd")) or 0
+    search = search_formula(TPESearchCV, warns, {"a": [0, 1]}, n_jobs=2)
+print(sorted(search.cv_results_["status"].tolist()))
+"""
+    as_if_free_threaded = os.environ | {"PYTHON_CONTEXT_AWARE_WARNINGS": "1"}
+    output = subprocess.check_output(
+        [sys.executable, "-c", script],
+        env=as_if_free_threaded,
+        cwd=Path(__file__).parents[1],
+        text=True,
+    )
+    assert output.strip() == "['complete', 'failed']"
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])

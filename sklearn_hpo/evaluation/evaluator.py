@@ -25,6 +25,11 @@ def _float_errors() -> dict[str, Any]:
     return {k: mode for k, mode in np.geterr().items() if mode not in ("call", "log")}
 
 
+def _filters() -> list[Any]:
+    """Return the warning filters, which may be the context's and not the module's."""
+    return warnings._get_filters()  # type: ignore[attr-defined]
+
+
 @dataclass
 class Evaluator:
     """All that is the same for every fit of a search. A worker receives it once."""
@@ -40,7 +45,7 @@ class Evaluator:
     #: Whether an error of the estimator or the scorer ends the search.
     reraise: bool
     config: dict[str, Any] = field(default_factory=get_config)
-    warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
+    warning_filters: list[Any] = field(default_factory=lambda: list(_filters()))
     float_errors: dict[str, Any] = field(default_factory=_float_errors)
 
     def __call__(self, task: Task) -> tuple[Outcome, Trained | None]:
@@ -56,13 +61,13 @@ class Evaluator:
     @contextmanager
     def _callers_settings(self) -> Iterator[None]:
         with config_context(**self.config), np.errstate(**self.float_errors):
-            # Filters are the process's, so in the caller's own there is nothing to do.
-            if warnings.filters == self.warning_filters:
+            # Threads may share the filters, so leave them be if they are right.
+            if _filters() == self.warning_filters:
                 yield
                 return
             with warnings.catch_warnings():
                 warnings.resetwarnings()
-                warnings.filters.extend(self.warning_filters)  # type: ignore[attr-defined]
+                _filters().extend(self.warning_filters)
                 yield
 
     def _evaluate(self, task: Task, split: Split) -> tuple[Outcome, Trained | None]:
