@@ -7,6 +7,7 @@ from sklearn.metrics._scorer import _Scorer as Scorer
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import _fit_transform_one as fit_transform_one
 from sklearn.utils import _safe_indexing as safe_indexing
+from sklearn.utils._array_api import get_namespace_and_device, move_to
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.metaestimators import _safe_split as safe_split
 from sklearn.utils.validation import _check_method_params as check_method_params
@@ -22,6 +23,8 @@ __all__ = [
     "check_method_params",
     "fit_context",
     "fit_transform_one",
+    "get_namespace_and_device",
+    "move_to",
     "safe_indexing",
     "safe_split",
 ]

@@ -1,5 +1,6 @@
 """Call a scorer, and tell its failures from its results."""
 
+import math
 from numbers import Number
 from traceback import format_exc
 from typing import Any
@@ -64,7 +65,7 @@ def named_by_text(scores: dict[Any, Any]) -> dict[str, Any]:
 
 
 def _as_float(score: Any, scorer: Any) -> float:
-    if hasattr(score, "item") and getattr(score, "size", 1) == 1:
+    if hasattr(score, "item") and math.prod(getattr(score, "shape", ())) == 1:
         score = score.item()
     if not isinstance(score, Number):
         raise ValueError(

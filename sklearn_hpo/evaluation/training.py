@@ -11,6 +11,8 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import is_classifier
 
+from sklearn_hpo.evaluation.devices import as_numpy, beside
+
 
 class Trained:
     """A model, and the resource that it has had.
@@ -162,9 +164,9 @@ def _classes(model: Any, y: Any = None) -> Any:
     """Return what `partial_fit` expects as `classes`."""
     if y is None:
         raise ValueError(f"{type(model).__name__} is a classifier: pass y to fit.")
-    y = y.toarray() if issparse(y) else np.asarray(y)
-    if y.ndim == 1 or y.shape[1] == 1:
-        return np.unique(y)
+    labels = y.toarray() if issparse(y) else as_numpy(y)
+    if labels.ndim == 1 or labels.shape[1] == 1:
+        return beside(y, np.unique(labels))
     if hasattr(model, "estimator"):  # a wrapper with a classifier for each output
-        return [np.unique(column) for column in y.T]
-    return np.arange(y.shape[1])
+        return [np.unique(column) for column in labels.T]
+    return np.arange(labels.shape[1])

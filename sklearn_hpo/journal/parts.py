@@ -95,6 +95,12 @@ def parts_of(obj: Any) -> list[Any]:
     if sparse.issparse(obj):
         packed = obj if obj.format in ("csr", "csc") else obj.tocsr()
         return [obj.format, obj.shape, packed.data, packed.indices, packed.indptr]
+    if (torch := sys.modules.get("torch")) and isinstance(obj, torch.Tensor):
+        # A dense tensor's pickle holds an address. A sparse one's holds dense tensors.
+        with suppress(TypeError, RuntimeError, ValueError):
+            values = obj.float() if obj.dtype is torch.bfloat16 else obj
+            traits = str(obj.dtype), obj.device.type, obj.requires_grad, vars(obj)
+            return [type(obj), *traits, values.numpy(force=True)]
     return _reduced_parts(obj)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_hpo.evaluation.devices import as_numpy
 from sklearn_hpo.evaluation.subsampling import Rows
 
 type Folds = list[tuple[Rows, Rows]]
@@ -33,7 +34,7 @@ def split(splitter: Any, X: Any, y: Any, params: dict[str, Any], seed: int) -> F
 
 
 def _rows(selection: Any) -> Rows:
-    rows = np.asarray(selection)
+    rows = as_numpy(selection)
     if rows.dtype == object:
         rows = np.array(rows.tolist())
     if rows.dtype == bool:

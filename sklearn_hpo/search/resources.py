@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils.multiclass import type_of_target
 
+from sklearn_hpo.evaluation.devices import as_numpy
 from sklearn_hpo.evaluation.pipelines import configure, fits_in_steps
 from sklearn_hpo.evaluation.subsampling import Rows, Subsampler
 from sklearn_hpo.evaluation.training import Epochs, Growing, Training
@@ -87,7 +88,7 @@ def _classes(problem: Problem) -> Rows | None:
         return None
     if type_of_target(y) not in ("binary", "multiclass"):
         return None
-    return LabelEncoder().fit_transform(np.ravel(np.asarray(y)))
+    return LabelEncoder().fit_transform(np.ravel(as_numpy(y)))
 
 
 def _check_room_for_classes(setting: str, n_rows: int, classes: Rows) -> None:
