@@ -1,5 +1,7 @@
 """Other libraries' arrays, under scikit-learn's array API dispatch."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import sklearn
@@ -11,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_hpo import HyperbandSearchCV, Real, TPESearchCV
+from sklearn_hpo.evaluation.copying import exact_copy
 from sklearn_hpo.journal.fingerprint import fingerprint
 from tests.searching import assert_scores_as_grid_search, every_search, sized_search
 
@@ -63,6 +66,28 @@ def test_a_scorer_may_return_a_tensor(torch):
     assert_scores_as_grid_search(search.fit(*data), *data)
 
 
+def test_a_score_may_be_an_array_whose_size_is_a_method():
+    def scoring(model, X, y):
+        return SimpleNamespace(item=lambda: 0.25, shape=(), size=tuple)
+
+    search = TPESearchCV(Ridge(), {"alpha": [1]}, scoring=scoring)
+    assert search.fit(X, y).best_score_ == 0.25
+
+
+def test_folds_may_still_be_ranges():
+    search = TPESearchCV(Ridge(), {"alpha": [1]}, cv=[(range(80), range(80, 120))])
+    expected = Ridge().fit(X[:80], y[:80]).score(X[80:], y[80:])
+    assert search.fit(X, y).best_score_ == expected
+
+
+def test_not_all_that_has_a_grad_fn_is_copied_as_a_tensor():
+    class Loss:
+        def grad_fn(self):
+            return 2
+
+    assert exact_copy(Loss()).grad_fn() == 2
+
+
 @pytest.mark.filterwarnings("ignore:.*requires_grad")
 def test_a_pipeline_takes_the_output_of_a_network(torch):
     data = 2 * torch.tensor(X, requires_grad=True), torch.asarray(X[:, 0])
@@ -74,9 +99,16 @@ def test_a_pipeline_takes_the_output_of_a_network(torch):
 def test_a_checkpoint_resumes_with_an_equal_tensor(torch, tmp_path):
     search = TPESearchCV(Ridge(solver="svd"), ALPHAS, n_iter=3, checkpoint=tmp_path)
     # All three are alive at once, and so lie at different addresses.
-    for rows in [torch.tensor(X), torch.tensor(X), torch.tensor(X + 1)]:
-        search.fit(rows, torch.tensor(X[:, 0]))
-    assert len(list(tmp_path.glob("*.jsonl"))) == 2
+    first, again, other = (
+        search.fit(rows, torch.tensor(X[:, 0])).cv_results_["mean_fit_time"].tolist()
+        for rows in [torch.tensor(X), torch.tensor(X), torch.tensor(X + 1)]
+    )
+    assert first == again != other
+
+
+def test_a_tensor_can_still_grow_after_its_fingerprint_is_taken(torch):
+    fingerprint({"X": (buffer := torch.zeros(1))})
+    assert len(buffer.resize_(9)) == 9
 
 
 def test_tensors_are_told_apart_by_their_content(torch):
@@ -87,7 +119,8 @@ def test_tensors_are_told_apart_by_their_content(torch):
             *(dense, 2 * dense, dense.float(), dense.bfloat16(), dense.view(-1)),
             *(dense[0, 0], dense[:1, 0], dense[:0], (1j * dense).conj()),
             *(dense.to_sparse(), (2 * dense).to_sparse(), torch.nn.Parameter(dense)),
-            *(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2)),
+            *(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2), dense[0], dense[1]),
+            *(dense.clone().requires_grad_(), dense.to(torch.float8_e5m2)),
         ]
 
     first, second = (

@@ -58,8 +58,8 @@ class _Packer(cloudpickle.Pickler):
             twin = _copy_array(obj)
         elif kind is list and _are_immutable(obj):
             twin = obj.copy()
-        elif hasattr(kind, "grad_fn") and obj.grad_fn:  # PyTorch refuses a deep copy
-            twin = obj.clone()
+        elif hasattr(kind, "__torch_function__") and getattr(obj, "grad_fn", None):
+            twin = obj.clone()  # PyTorch refuses a deep copy
         elif hasattr(kind, "__deepcopy__") and not hasattr(kind, "iloc"):
             twin = copy.deepcopy(obj)
         else:

@@ -95,12 +95,8 @@ def parts_of(obj: Any) -> list[Any]:
     if sparse.issparse(obj):
         packed = obj if obj.format in ("csr", "csc") else obj.tocsr()
         return [obj.format, obj.shape, packed.data, packed.indices, packed.indptr]
-    if (torch := sys.modules.get("torch")) and isinstance(obj, torch.Tensor):
-        # A dense tensor's pickle holds an address. A sparse one's holds dense tensors.
-        with suppress(TypeError, RuntimeError, ValueError):
-            values = obj.float() if obj.dtype is torch.bfloat16 else obj
-            traits = str(obj.dtype), obj.device.type, obj.requires_grad, vars(obj)
-            return [type(obj), *traits, values.numpy(force=True)]
+    if type(obj).__module__ == "torch.storage":
+        return _storage_parts(obj)
     return _reduced_parts(obj)
 
 
@@ -117,6 +113,16 @@ def contents_of(obj: Any, seen: dict[int, Any]) -> Iterator[Any]:
         seen[id(obj)] = obj
         for item in obj if type(obj) in (list, tuple) else parts_of(obj):
             yield from contents_of(item, seen) if type(item) in _CONTAINERS else [item]
+
+
+def _storage_parts(storage: Any) -> list[Any]:
+    """Read the memory of a PyTorch tensor, whose pickle would hold its address."""
+    torch = sys.modules["torch"]
+    if not isinstance(storage, torch.UntypedStorage):
+        return [vars(storage)]  # a type, and an untyped storage
+    view = torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage.cpu())
+    # Memory that NumPy has seen can never be resized, so it gets a copy.
+    return [storage.device.type, view.clone().numpy()]
 
 
 def _reduced_parts(obj: Any) -> list[Any]:
