@@ -1,11 +1,7 @@
 """The searches do with folds, metadata and settings what `GridSearchCV` does."""
 
-import os
 import pickle
-import subprocess
-import sys
 import warnings
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -35,6 +31,7 @@ from sklearn_hpo import BayesSearchCV, BOHBSearchCV, Real, TPESearchCV
 from sklearn_hpo.samplers.bayes import BayesSampler
 from sklearn_hpo.samplers.tpe import TPESampler
 from tests.estimators import Formula
+from tests.long_runs import output_of
 from tests.searching import (
     ROWS,
     assert_same_results,
@@ -196,25 +193,20 @@ def test_the_callers_filters_overrule_what_a_worker_ignores_by_default():
         search_formula(TPESearchCV, leaky, {"a": [0, 1]}, **options)
 
 
-def test_workers_get_the_filters_where_those_belong_to_a_context():
-    script = """
-import warnings
-from tests.searching import search_formula
-from sklearn_hpo import TPESearchCV
+def test_workers_get_the_filters_where_those_belong_to_a_context(tmp_path):
+    source = """
+        import warnings
+        from sklearn.exceptions import FitFailedWarning
+        from sklearn_hpo import TPESearchCV
+        from tests.searching import search_formula
 
-with warnings.catch_warnings():
-    warnings.filterwarnings("error", "odd")
-    warns = lambda a: (a and warnings.warn("odd")) or 0
-    search = search_formula(TPESearchCV, warns, {"a": [0, 1]}, n_jobs=2)
-print(sorted(search.cv_results_["status"].tolist()))
-"""
-    as_if_free_threaded = os.environ | {"PYTHON_CONTEXT_AWARE_WARNINGS": "1"}
-    output = subprocess.check_output(
-        [sys.executable, "-c", script],
-        env=as_if_free_threaded,
-        cwd=Path(__file__).parents[1],
-        text=True,
-    )
+        with warnings.catch_warnings(action="ignore", category=FitFailedWarning):
+            warnings.filterwarnings("error", "odd")
+            warns = lambda a: (a and warnings.warn("odd")) or 0
+            search = search_formula(TPESearchCV, warns, {"a": [0, 1]}, n_jobs=2)
+        print(sorted(search.cv_results_["status"].tolist()))
+    """
+    output = output_of(tmp_path, source, PYTHON_CONTEXT_AWARE_WARNINGS="1")
     assert output.strip() == "['complete', 'failed']"
 
 
