@@ -213,6 +213,42 @@ def test_bohb_draws_for_the_full_resource_where_a_small_one_misleads():
     assert np.median(last) == pytest.approx(0.2, abs=0.1)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+@pytest.mark.parametrize("seed", range(3))
+class TestBOHBAmidFailures:
+    def test_it_passes_a_limit_that_only_a_small_rung_has(self, seed):
+        # As with n_components, which cannot exceed the rows.
+        def limited(a, effort):
+            return a / (a <= effort / 2)
+
+        search = searched(BOHBSearchCV, limited, random_state=seed)
+        assert search.best_params_["a"] > 0.9
+
+    def test_it_returns_to_a_dict_that_failed_on_a_small_rung(self, seed):
+        def needy(a, b, effort):
+            return (a + 2 * b) / (effort > b)
+
+        space = [{**A, "b": 0}, {**A, "b": 1}]
+        search = searched(BOHBSearchCV, needy, space, random_state=seed)
+        assert search.best_params_["b"] == 1
+
+    def test_a_dict_that_always_fails_gets_one_try_on_each_higher_rung(self, seed):
+        space = [{**A, "b": 0}, {**A, "b": 1}]
+        results = searched(
+            BOHBSearchCV, lambda a, b, effort: a / b, space, 27, random_state=seed
+        ).cv_results_
+        again = (results["param_b"] == 0) & (results["bracket"] > 0)
+        assert results["n_resources"][again].tolist() == [3, 9, 27]
+
+    def test_it_leaves_a_region_that_fails_only_on_the_full_resource(self, seed):
+        # As with a fit that runs out of memory.
+        def greedy(a, effort):
+            return a / (effort < 9 or a < 0.3)
+
+        search = searched(BOHBSearchCV, greedy, n_cycles=5, random_state=seed)
+        assert search.best_params_["a"] == pytest.approx(0.3, abs=0.1)
+
+
 def entrants(kind, function, space=A, most=27):
     results = searched(kind, function, space, most).cv_results_
     return results["param_a"][results["iter"] == 0].tolist()

@@ -276,6 +276,25 @@ def test_a_rung_on_which_all_fail_gets_advice_that_works(kind):
 
 
 @pytest.mark.parametrize("kind", BRACKET_SEARCHES)
+def test_a_winner_that_fails_on_a_small_rung_gets_advice_that_works(kind):
+    model = Formula(lambda a, effort: a / (a < 2 or effort > 1), effort=9)
+    space = [{"a": Real(0, 1)}, {"a": [2]}]
+    search = make_search(kind, model, space, resource="effort", cv=2)
+    with pytest.warns(FitFailedWarning, match="be the best. Set min_resources=3"):
+        assert search.fit(ROWS).best_score_ <= 1
+    assert search.set_params(min_resources=3).fit(ROWS).best_score_ == 2
+
+
+@pytest.mark.parametrize("kind", BRACKET_SEARCHES)
+def test_the_rung_is_not_blamed_if_full_fits_fail_too(kind):
+    model = Formula(lambda a, effort: a / (a < 0.5), effort=9)
+    search = make_search(kind, model, {"a": Real(0, 1)}, resource="effort", cv=2)
+    with pytest.warns(FitFailedWarning) as caught:
+        search.set_params(n_cycles=2).fit(ROWS)
+    assert "resource" not in str(caught[0].message)
+
+
+@pytest.mark.parametrize("kind", BRACKET_SEARCHES)
 def test_a_single_rung_is_not_advised_and_gets_a_warning(kind):
     search = failing_up_to(kind, 3)
     with pytest.warns(FitFailedWarning, match="Use BayesSearchCV"):

@@ -253,6 +253,19 @@ def test_the_sampler_sees_failures_but_not_a_resource_where_all_fail():
     assert evidence.pending.tolist() == [10]
 
 
+@pytest.mark.parametrize("status", FAILURES)
+def test_a_plain_failure_is_seen_only_by_draws_for_a_rung_no_larger(status):
+    def outcome_of(fit):
+        if fit.row.index == 1:
+            return Outcome(status, error="It failed.")
+        return Outcome(Status.COMPLETE, fit.row.index)
+
+    seen = evidence_by_candidate(outcome_of)
+    assert 1 in seen[8].candidates
+    assert (1 in seen[11].candidates) == (status is not Status.FAILED)
+    assert seen[11].pending.tolist() == [10]
+
+
 def test_workers_go_on_to_later_brackets_while_a_rung_waits():
     counts = Counter(fit.row.bracket for fit in hyperband().wanted())
     assert counts == {0: 9 * N_FOLDS, 1: 5 * N_FOLDS, 2: 3 * N_FOLDS}

@@ -19,7 +19,8 @@ type Location = tuple[int, Array]
 class Evidence:
     """What is known of the candidates so far, which go by their index."""
 
-    #: Shape (n,): the candidate of each result.
+    #: Shape (n,): the candidate of each result. A failure that too small a resource may
+    #: have caused is no result.
     candidates: Indices
     #: Shape (n,): higher is better; NaN for a failure.
     scores: Array

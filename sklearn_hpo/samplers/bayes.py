@@ -83,9 +83,15 @@ class BayesSampler:
         models, leaders, best = {}, {}, -np.inf
         scored = history.branches[evidence.candidates]
         waiting = history.branches[evidence.pending]
-        tried = history.branches[np.union1d(evidence.candidates, evidence.pending)]
-        for index in self._shortlist(scored, tried, y, rng).tolist():
+        finished = np.delete(history.branches, evidence.pending)
+        for index in self._shortlist(scored, history.branches, y, rng).tolist():
             branch = self._branches[index]
+            if index in finished and index not in scored:
+                # It has only failed on too small a resource: one more try at a time.
+                if index in waiting:
+                    continue
+                fresh = branch.snap_enlarged(rng.random((N_RANDOM, branch.n_dims)))
+                return ((index, point) for point in fresh)
             ordered = np.append(
                 branch.ordered, np.ones(shortfalls.shape[1], dtype=bool)
             )

@@ -71,6 +71,10 @@ class Halving:
         return self._rungs[0].n_candidates - self._n_entered
 
     @property
+    def first_resource(self) -> int:
+        return self._rungs[0].n_resources
+
+    @property
     def next_position(self) -> int:
         """The position among all rows of the next candidate to enter."""
         return self._first_position + self._n_entered

@@ -17,7 +17,7 @@ from sklearn_hpo.samplers.base import Evidence
 from sklearn_hpo.samplers.proposer import Proposer
 from sklearn_hpo.schedulers.brackets import Rung, shrink
 from sklearn_hpo.schedulers.halving import Halving, mean_score
-from sklearn_hpo.schedulers.records import Fit, Outcome, Row, Status, StopReason
+from sklearn_hpo.schedulers.records import FATAL, Fit, Outcome, Row, Status, StopReason
 from sklearn_hpo.schedulers.rung_folds import rung_folds
 from sklearn_hpo.schedulers.standings import Standings
 
@@ -63,7 +63,8 @@ class Hyperband:
         self._brackets: list[Halving] = []
         self._unsettled: deque[Halving] = deque()
         self._n_rows = 0  # made or planned, in all brackets so far
-        self._settled_scores: list[tuple[int, int, float]] = []
+        #: Of each settled row: its candidate, resource and score, and if it was fatal.
+        self._results: list[tuple[int, int, float, bool]] = []
         self._n_settings = 0  # in the space, as far as they have been counted
         self._exhausted = False
         self._max_failures = max_failures
@@ -115,7 +116,8 @@ class Hyperband:
             for row in self._unsettled[0].newly_settled():
                 self.settled.append(row)
                 assert row.resource is not None
-                self._settled_scores.append((row.index, row.resource, self._score(row)))
+                score, is_fatal = self._score(row), row.status in FATAL
+                self._results.append((row.index, row.resource, score, is_fatal))
             if not self._unsettled[0].is_finished:
                 return
             self._unsettled.popleft()
@@ -181,7 +183,7 @@ class Hyperband:
             n_visible = bracket.next_position - self._n_points + 1
             if n_visible > len(self.settled):
                 return None
-            evidence = self._evidence(n_visible)
+            evidence = self._evidence(n_visible, bracket.first_resource)
         index = len(self._proposer.candidates)
         candidate = self._proposer.propose(evidence)
         if candidate is None:
@@ -191,15 +193,20 @@ class Hyperband:
             )
         return bracket.enter(index, candidate)
 
-    def _evidence(self, n_visible: int) -> Evidence | None:
-        """Return the results of the first rows, on whichever resource."""
+    def _evidence(self, n_visible: int, resource: int) -> Evidence | None:
+        """Return the first rows' results, for a candidate that starts on `resource`.
+
+        A fit may fail for lack of rows alone. So a failure is left out if it had less
+        than the candidate will get, or than any success has had. A fit that hung or
+        crashed would do no better with more.
+        """
         if n_visible <= 0:
             return None
-        results = np.array(self._settled_scores[:n_visible])
-        candidates, resources, scores = results[:, 0].astype(np.intp), *results.T[1:]
+        indices, resources, scores, fatal = np.array(self._results[:n_visible]).T
+        candidates, scored = indices.astype(np.intp), ~np.isnan(scores)
         pending = np.arange(candidates.max() + 1, len(self._proposer.candidates))
-        # Where every fit has failed, the resource is to blame.
-        kept = np.isin(resources, resources[~np.isnan(scores)])
+        enough = max(resource, resources[scored].min(initial=self._full))
+        kept = scored | (fatal > 0) | (resources >= enough)
         shortfalls = np.log(self._full / resources[kept]) / np.log(SHORTFALL_RATIO)
         errors = np.zeros(len(shortfalls))
         return Evidence(candidates[kept], scores[kept], errors, pending, shortfalls)
