@@ -213,6 +213,26 @@ def test_bohb_draws_for_the_full_resource_where_a_small_one_misleads():
     assert np.median(last) == pytest.approx(0.2, abs=0.1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_bohb_finds_the_dict_that_is_worst_on_little_and_best_on_all(seed):
+    # As with boosting beside a linear model, when a leaf needs more rows than it gets.
+    def slow_starter(a, b, effort):
+        return a / 100 + (b if effort == 27 else -b)
+
+    space = [{**A, "b": 0}, {**A, "b": 1}]
+    search = searched(BOHBSearchCV, slow_starter, space, 27, random_state=seed)
+    assert search.best_params_["b"] == 1
+
+
+def test_bohb_leaves_a_dict_that_has_been_poor_on_every_rung():
+    space = [{**A, "b": 0}, {**A, "b": 1}]
+    results = searched(
+        BOHBSearchCV, lambda a, b, effort: a / 100 - b - 0.1 / effort, space, n_cycles=3
+    ).cv_results_
+    later = (results["bracket"] >= 3) & (results["iter"] == 0)
+    assert np.mean(results["param_b"][later]) < 0.2
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
 @pytest.mark.parametrize("seed", range(3))
 class TestBOHBAmidFailures:
@@ -232,13 +252,13 @@ class TestBOHBAmidFailures:
         search = searched(BOHBSearchCV, needy, space, random_state=seed)
         assert search.best_params_["b"] == 1
 
-    def test_a_dict_that_always_fails_gets_one_try_on_each_higher_rung(self, seed):
+    def test_a_dict_that_always_fails_gets_two_tries_on_each_higher_rung(self, seed):
         space = [{**A, "b": 0}, {**A, "b": 1}]
         results = searched(
             BOHBSearchCV, lambda a, b, effort: a / b, space, 27, random_state=seed
         ).cv_results_
         again = (results["param_b"] == 0) & (results["bracket"] > 0)
-        assert results["n_resources"][again].tolist() == [3, 9, 27]
+        assert results["n_resources"][again].tolist() == [3, 3, 9, 9, 27, 27]
 
     def test_it_leaves_a_region_that_fails_only_on_the_full_resource(self, seed):
         # As with a fit that runs out of memory.

@@ -238,6 +238,7 @@ def test_the_sampler_sees_every_rung_and_how_far_it_is_from_the_full_one():
     resources = np.array([1] * 9 + [3] * 3 + [9, 3])
     assert np.array_equal(evidence.scores, resources + evidence.candidates / 64)
     assert 27**evidence.shortfalls == pytest.approx(9 / resources)
+    assert 27**evidence.next_shortfall == pytest.approx(9 / 3)
     assert evidence.pending.tolist() == [10]
 
 

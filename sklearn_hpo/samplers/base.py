@@ -31,6 +31,8 @@ class Evidence:
     #: Shape (n,): how far each result's resource is below the full one, which has 0.
     #: None in a search with no resource, where no candidate has two results.
     shortfalls: Array | None = None
+    #: That of the resource on which the next candidate starts.
+    next_shortfall: float = 0.0
 
     @property
     def is_flat(self) -> bool:
@@ -76,6 +78,8 @@ def thin(ranked: Indices, limit: int, n_best: int) -> Indices:
 
 def by_merit(offers: dict[int, tuple[Array, Array]]) -> Iterator[Location]:
     """Merge each branch's points and their merits into one order, the best first."""
+    if not offers:
+        return
     branches = np.concatenate([np.full(len(m), b) for b, (_, m) in offers.items()])
     rows = np.concatenate([np.arange(len(merits)) for _, merits in offers.values()])
     merits = np.concatenate([merits for _, merits in offers.values()])

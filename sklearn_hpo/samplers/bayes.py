@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -52,6 +53,9 @@ EDGE_DOUBT = 1.2
 # The variance that a result gains for each unit of its shortfall: a small rung has few
 # rows or folds. More takes less from such results.
 SHORTFALL_NOISE = 0.02
+# The candidates that every branch gets on a rung or above it, before merit alone picks
+# those that start there. Fewer miss a model that is poor on little and best on all.
+N_PER_RUNG = 2
 
 
 class BayesSampler:
@@ -80,18 +84,20 @@ class BayesSampler:
             noise += SHORTFALL_NOISE * evidence.shortfalls
         # The largest resource leads, since a small one may flatter a candidate.
         ranked = np.lexsort([-y, *shortfalls.T])
-        models, leaders, best = {}, {}, -np.inf
+        models, leaders, offers, best = {}, {}, {}, -np.inf
         scored = history.branches[evidence.candidates]
         waiting = history.branches[evidence.pending]
         finished = np.delete(history.branches, evidence.pending)
-        for index in self._shortlist(scored, history.branches, y, rng).tolist():
+        shortlist = self._shortlist(scored, history.branches, y, rng)
+        neglected = _neglected(shortlist, history, evidence)
+        for index in shortlist.tolist():
             branch = self._branches[index]
             if index in finished and index not in scored:
-                # It has only failed on too small a resource: one more try at a time.
-                if index in waiting:
-                    continue
-                fresh = branch.snap_enlarged(rng.random((N_RANDOM, branch.n_dims)))
-                return ((index, point) for point in fresh)
+                # It has only failed on too small a resource, so nothing is known of it.
+                if index in neglected:
+                    draws = rng.random((N_RANDOM, branch.n_dims))
+                    offers[index] = branch.snap_enlarged(draws), np.zeros(N_RANDOM)
+                continue
             ordered = np.append(
                 branch.ordered, np.ones(shortfalls.shape[1], dtype=bool)
             )
@@ -109,15 +115,13 @@ class BayesSampler:
             means, _ = posterior.predict(_in_full(contenders, ordered))
             leaders[index] = contenders[np.argsort(-means, kind="stable")[:N_PARENTS]]
             best = max(best, means.max())
-        if not models:
-            return iter(())
         if scored[ranked[0]] not in models:
             best = max(best, y[ranked[0]])
-        offers = {}
         for index, model in models.items():
             merit = partial(self._merit, *model, best)
             offers[index] = _climb(merit, self._branches[index], leaders[index], rng)
-        return by_merit(offers)
+        first = {index: offers.pop(index) for index in neglected.tolist()}
+        return chain(by_merit(first), by_merit(offers))
 
     def _shortlist(
         self, scored: Indices, tried: Indices, y: Array, rng: np.random.Generator
@@ -162,6 +166,19 @@ class BayesSampler:
             )
             self._n_fitted[index] = len(y)
         return self._thetas[index]
+
+
+def _neglected(branches: Indices, history: History, evidence: Evidence) -> Indices:
+    """Return the branches with the fewest tries on the next point's rung, if too few.
+
+    A branch's process cannot foresee what it gains from a resource that it has not had.
+    """
+    if evidence.shortfalls is None:
+        return branches[:0]
+    risen = evidence.candidates[evidence.shortfalls <= evidence.next_shortfall]
+    tried = history.branches[np.union1d(risen, evidence.pending)]
+    counts = np.count_nonzero(tried == branches[:, None], axis=1)
+    return branches[counts == counts.min(initial=N_PER_RUNG - 1)]
 
 
 def _in_full(points: Array, ordered: gp.Mask) -> Array:

@@ -207,6 +207,13 @@ class Hyperband:
         pending = np.arange(candidates.max() + 1, len(self._proposer.candidates))
         enough = max(resource, resources[scored].min(initial=self._full))
         kept = scored | (fatal > 0) | (resources >= enough)
-        shortfalls = np.log(self._full / resources[kept]) / np.log(SHORTFALL_RATIO)
-        errors = np.zeros(len(shortfalls))
-        return Evidence(candidates[kept], scores[kept], errors, pending, shortfalls)
+        ratios = self._full / np.append(resources[kept], resource)
+        shortfalls = np.log(ratios) / np.log(SHORTFALL_RATIO)
+        return Evidence(
+            candidates[kept],
+            scores[kept],
+            errors=np.zeros(np.count_nonzero(kept)),
+            pending=pending,
+            shortfalls=shortfalls[:-1],
+            next_shortfall=shortfalls[-1],
+        )
