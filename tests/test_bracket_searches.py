@@ -224,6 +224,17 @@ def test_bohb_finds_the_dict_that_is_worst_on_little_and_best_on_all(seed):
     assert search.best_params_["b"] == 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dict_whose_settings_another_has_taken_holds_no_other_back(seed):
+    def poor(a, b, effort):
+        return a / 100 - (b == 1) - 0.1 / effort
+
+    taken = [{"a": [0.1, 0.2, 0.3], "b": 2}, {"a": [0.2, 0.3], "b": 2}]
+    space = [{**A, "b": 0}, {**A, "b": 1}, *taken]
+    results = searched(BOHBSearchCV, poor, space, 27, random_state=seed).cv_results_
+    assert np.sum((results["param_b"] == 1) & (results["n_resources"] == 27)) == 2
+
+
 def test_bohb_leaves_a_dict_that_has_been_poor_on_every_rung():
     space = [{**A, "b": 0}, {**A, "b": 1}]
     results = searched(

@@ -280,7 +280,7 @@ def test_a_winner_that_fails_on_a_small_rung_gets_advice_that_works(kind):
     model = Formula(lambda a, effort: a / (a < 2 or effort > 1), effort=9)
     space = [{"a": Real(0, 1)}, {"a": [2]}]
     search = make_search(kind, model, space, resource="effort", cv=2)
-    with pytest.warns(FitFailedWarning, match="be the best. Set min_resources=3"):
+    with pytest.warns(FitFailedWarning, match="of 1 or less.* raise min_resources"):
         assert search.fit(ROWS).best_score_ <= 1
     assert search.set_params(min_resources=3).fit(ROWS).best_score_ == 2
 

@@ -267,6 +267,17 @@ def test_a_plain_failure_is_seen_only_by_draws_for_a_rung_no_larger(status):
     assert seen[11].pending.tolist() == [10]
 
 
+def test_a_dict_that_hangs_on_the_smallest_rung_is_owed_no_tries_on_larger_ones():
+    def outcome_of(fit):
+        if fit.row.candidate.branch == 1:
+            return Outcome(Status.TIMEOUT, error="It hung.")
+        return Outcome(Status.COMPLETE, fit.row.candidate.params["x"])
+
+    space = [{"x": Real(0, 1), "y": y} for y in (0, 1)]
+    rows = drive(hyperband(space, Bayes), outcome_of, 1).settled
+    assert {row.resource for row in rows if row.candidate.branch == 1} == {1}
+
+
 def test_workers_go_on_to_later_brackets_while_a_rung_waits():
     counts = Counter(fit.row.bracket for fit in hyperband().wanted())
     assert counts == {0: 9 * N_FOLDS, 1: 5 * N_FOLDS, 2: 3 * N_FOLDS}

@@ -18,6 +18,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn_hpo import HyperbandSearchCV, TPESearchCV
 from sklearn_hpo.execution import processes, shared_file
 from sklearn_hpo.execution.choice import open_pool
+from sklearn_hpo.schedulers.records import FAILURES
 from tests.estimators import RACING_SEARCHES, SEARCHES
 from tests.long_runs import (
     PATIENCE,
@@ -51,7 +52,9 @@ from tests.long_runs import (
         )
     ),
 )
-def test_a_crash_or_a_hang_marks_its_candidate_alone(kind, crash, hang, tmp_path):
+def test_a_crash_or_a_hang_marks_its_candidate_alone(
+    kind, crash, hang, tmp_path, monkeypatch
+):
     set_trap(tmp_path, crash, x=0.8)
     set_trap(tmp_path, hang, x=0.9)
     # The timeout is shorter than a worker's start, which must not count.
@@ -83,7 +86,9 @@ def test_a_crash_or_a_hang_marks_its_candidate_alone(kind, crash, hang, tmp_path
         assert table(search.fit(X, y)) == expected
     assert len(fits(tmp_path)) == n_fits
 
-    # The sampler learns what it would from a fit that raises: to stay away.
+    # The sampler learns what it would from a fit that raises: to stay away. BOHB would
+    # excuse only the latter on a higher rung, so here it excuses neither.
+    monkeypatch.setattr("sklearn_hpo.schedulers.hyperband.FATAL", FAILURES)
     set_trap(tmp_path, "raise", x=0.8)
     set_trap(tmp_path, "raise", x=0.9)
     raising = clone(search).set_params(fit_timeout=None, checkpoint=None)

@@ -53,8 +53,8 @@ EDGE_DOUBT = 1.2
 # The variance that a result gains for each unit of its shortfall: a small rung has few
 # rows or folds. More takes less from such results.
 SHORTFALL_NOISE = 0.02
-# The candidates that every branch gets on a rung or above it, before merit alone picks
-# those that start there. Fewer miss a model that is poor on little and best on all.
+# A branch with fewer candidates than this on a rung or above it goes first among those
+# that start there. Lower misses more models that are poor on little and best on all.
 N_PER_RUNG = 2
 
 
@@ -88,13 +88,12 @@ class BayesSampler:
         scored = history.branches[evidence.candidates]
         waiting = history.branches[evidence.pending]
         finished = np.delete(history.branches, evidence.pending)
-        shortlist = self._shortlist(scored, history.branches, y, rng)
-        neglected = _neglected(shortlist, history, evidence)
-        for index in shortlist.tolist():
+        owed = _tries_owed(history, evidence, len(self._branches))
+        for index in self._shortlist(scored, history.branches, y, rng).tolist():
             branch = self._branches[index]
             if index in finished and index not in scored:
                 # It has only failed on too small a resource, so nothing is known of it.
-                if index in neglected:
+                if owed[index]:
                     draws = rng.random((N_RANDOM, branch.n_dims))
                     offers[index] = branch.snap_enlarged(draws), np.zeros(N_RANDOM)
                 continue
@@ -120,8 +119,10 @@ class BayesSampler:
         for index, model in models.items():
             merit = partial(self._merit, *model, best)
             offers[index] = _climb(merit, self._branches[index], leaders[index], rng)
-        first = {index: offers.pop(index) for index in neglected.tolist()}
-        return chain(by_merit(first), by_merit(offers))
+        return chain.from_iterable(
+            by_merit({index: offers[index] for index in offers if owed[index] == n})
+            for n in range(N_PER_RUNG, -1, -1)
+        )
 
     def _shortlist(
         self, scored: Indices, tried: Indices, y: Array, rng: np.random.Generator
@@ -168,17 +169,18 @@ class BayesSampler:
         return self._thetas[index]
 
 
-def _neglected(branches: Indices, history: History, evidence: Evidence) -> Indices:
-    """Return the branches with the fewest tries on the next point's rung, if too few.
+def _tries_owed(history: History, evidence: Evidence, n_branches: int) -> Indices:
+    """Count the candidates that each branch lacks on the next one's rung or above.
 
     A branch's process cannot foresee what it gains from a resource that it has not had.
+    A failure among the evidence would be one on that rung too, and so counts.
     """
     if evidence.shortfalls is None:
-        return branches[:0]
-    risen = evidence.candidates[evidence.shortfalls <= evidence.next_shortfall]
-    tried = history.branches[np.union1d(risen, evidence.pending)]
-    counts = np.count_nonzero(tried == branches[:, None], axis=1)
-    return branches[counts == counts.min(initial=N_PER_RUNG - 1)]
+        return np.zeros(n_branches, dtype=np.intp)
+    counted = np.isnan(evidence.scores)
+    counted |= evidence.shortfalls <= evidence.next_shortfall
+    tried = history.branches[np.union1d(evidence.candidates[counted], evidence.pending)]
+    return np.maximum(N_PER_RUNG - np.bincount(tried, minlength=n_branches), 0)
 
 
 def _in_full(points: Array, ordered: gp.Mask) -> Array:

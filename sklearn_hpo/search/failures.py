@@ -4,7 +4,7 @@ from collections import Counter
 
 from sklearn.exceptions import FitFailedWarning
 
-from sklearn_hpo.schedulers.records import FAILURES, FATAL, SCORED, Outcome, Row, Status
+from sklearn_hpo.schedulers.records import FAILURES, SCORED, Outcome, Row, Status
 from sklearn_hpo.warning import warn
 
 # Candidates that may fail on the full resource, with none succeeding, before the search
@@ -126,32 +126,27 @@ def warn_of_failures(rows: list[Row], metrics: list[str]) -> None:
 
 def _advice(rows: list[Row]) -> str:
     """Say what to do about failures that too small a resource may have caused."""
-    resources = {row.resource or 0 for row in rows}
+    resources = [row.resource or 0 for row in rows]
     working = min(row.resource or 0 for row in rows if row.status not in FAILURES)
     if working > min(resources):
         remedy = rung_remedy(rows, working)
         return f" Every fit with a resource below {working} failed{remedy}"
-    failed = [row for row in rows if row.status in FAILURES]
-    most = max(row.resource or 0 for row in failed)
-    if most == max(resources) or any(row.status in FATAL for row in failed):
+    raised = [row.resource or 0 for row in rows if row.status is Status.FAILED]
+    if not raised or max(raised) == max(resources):
         return ""
-    clear = min(resource for resource in resources if resource > most)
     return (
-        f" They all had a resource below {clear}. If that was too little for them, "
-        f"they may still be the best. {_way_out(rows, clear)}"
+        f" The errors came with a resource of {max(raised)} or less. If they are for "
+        "lack of it, raise min_resources and n_cycles: those settings may be the best."
     )
 
 
 def rung_remedy(rows: list[Row], useful: int) -> str:
     """End a sentence on the rungs below `useful`, which ranked nothing."""
-    way_out = _way_out(rows, useful)
-    return f", so those candidates moved up in their order and not by merit. {way_out}"
-
-
-def _way_out(rows: list[Row], useful: int) -> str:
-    if any((row.resource or 0) > useful for row in rows):
-        return f"Set min_resources={useful}."
-    return "Use BayesSearchCV, whose fits are all full ones."
+    return ", so those candidates moved up in their order and not by merit. " + (
+        f"Set min_resources={useful}."
+        if any((row.resource or 0) > useful for row in rows)
+        else "Use BayesSearchCV, whose fits are all full ones."
+    )
 
 
 def _noun(rows: list[Row]) -> str:
