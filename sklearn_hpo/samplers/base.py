@@ -76,13 +76,15 @@ def thin(ranked: Indices, limit: int, n_best: int) -> Indices:
     return np.concatenate([ranked[:n_best], ranked[spread]])
 
 
-def by_merit(offers: dict[int, tuple[Array, Array]]) -> Iterator[Location]:
-    """Merge each branch's points and their merits into one order, the best first."""
+def by_merit(
+    offers: dict[int, tuple[Array, Array]], precedence: Indices
+) -> Iterator[Location]:
+    """Merge the branches' points: the highest `precedence` first, then by merit."""
     if not offers:
         return
     branches = np.concatenate([np.full(len(m), b) for b, (_, m) in offers.items()])
     rows = np.concatenate([np.arange(len(merits)) for _, merits in offers.values()])
     merits = np.concatenate([merits for _, merits in offers.values()])
-    for index in np.argsort(-merits, kind="stable"):
+    for index in np.lexsort([-merits, -precedence[branches]]):
         branch = int(branches[index])
         yield branch, offers[branch][0][rows[index]].copy()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
 
 import numpy as np
 
@@ -119,10 +118,7 @@ class BayesSampler:
         for index, model in models.items():
             merit = partial(self._merit, *model, best)
             offers[index] = _climb(merit, self._branches[index], leaders[index], rng)
-        return chain.from_iterable(
-            by_merit({index: offers[index] for index in offers if owed[index] == n})
-            for n in range(N_PER_RUNG, -1, -1)
-        )
+        return by_merit(offers, owed)
 
     def _shortlist(
         self, scored: Indices, tried: Indices, y: Array, rng: np.random.Generator

@@ -87,10 +87,7 @@ class TPESampler:
             draws = branch.snap_enlarged(above.sample(size, rng))
             _try_new_categories(index, branch, history, draws, rng)
             offers[index] = draws, above.log_density(draws) - below.log_density(draws)
-        locations = by_merit(offers)
-        if not neglected.any():
-            return locations
-        return iter(sorted(locations, key=lambda location: not neglected[location[0]]))
+        return by_merit(offers, neglected.astype(np.intp))
 
 
 def _try_new_categories(
