@@ -1,6 +1,7 @@
 """Bayesian optimisation: a Gaussian process for each branch, and an acquisition."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -57,6 +58,39 @@ SHORTFALL_NOISE = 0.02
 N_PER_RUNG = 2
 
 
+@dataclass(frozen=True)
+class _Targets:
+    """The results of all branches, on one scale."""
+
+    y: Array
+    noise: Array
+    #: Shape (n, 1), or (n, 0) in a search with no resource.
+    shortfalls: Array
+    #: The largest resource leads, since a small one may flatter. Then the best does.
+    ranked: Indices
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> _Targets:
+        y, noise = warp(evidence.scores, evidence.errors)
+        shortfalls = np.empty((len(y), 0))
+        if evidence.shortfalls is not None:
+            shortfalls = evidence.shortfalls[:, None]
+            noise += SHORTFALL_NOISE * evidence.shortfalls
+        return cls(y, noise, shortfalls, np.lexsort([-y, *shortfalls.T]))
+
+
+@dataclass(frozen=True)
+class _Model:
+    """What is believed of one branch."""
+
+    posterior: gp.Posterior
+    #: Which of the posterior's results are failures.
+    failed: gp.Mask
+    #: The candidates to climb from, and the highest of their means.
+    leaders: Array
+    top: float
+
+
 class BayesSampler:
     """Suggest the points of highest acquisition.
 
@@ -76,49 +110,48 @@ class BayesSampler:
     def suggest(
         self, history: History, evidence: Evidence, rng: np.random.Generator
     ) -> Iterator[Location]:
-        y, noise = warp(evidence.scores, evidence.errors)
-        shortfalls = np.empty((len(y), 0))
-        if evidence.shortfalls is not None:
-            shortfalls = evidence.shortfalls[:, None]
-            noise += SHORTFALL_NOISE * evidence.shortfalls
-        # The largest resource leads, since a small one may flatter a candidate.
-        ranked = np.lexsort([-y, *shortfalls.T])
-        models, leaders, offers, best = {}, {}, {}, -np.inf
+        targets = _Targets.of(evidence)
         scored = history.branches[evidence.candidates]
-        waiting = history.branches[evidence.pending]
         finished = np.delete(history.branches, evidence.pending)
         owed = _tries_owed(history, evidence, len(self._branches))
-        for index in self._shortlist(scored, history.branches, y, rng).tolist():
+        models, offers = {}, {}
+        for index in self._shortlist(scored, history.branches, targets.y, rng).tolist():
             branch = self._branches[index]
-            if index in finished and index not in scored:
+            if index in scored or index not in finished:
+                models[index] = self._model(index, history, evidence, targets)
+            elif owed[index]:
                 # It has only failed on too small a resource, so nothing is known of it.
-                if owed[index]:
-                    draws = rng.random((N_RANDOM, branch.n_dims))
-                    offers[index] = branch.snap_enlarged(draws), np.zeros(N_RANDOM)
-                continue
-            ordered = np.append(
-                branch.ordered, np.ones(shortfalls.shape[1], dtype=bool)
-            )
-            own = ranked[scored[ranked] == index]
-            pending = evidence.pending[waiting == index]
-            points = history.points[:, : branch.n_dims]
-            X = np.hstack([points[evidence.candidates[own]], shortfalls[own]])
-            theta = self._theta(index, X, ordered, y[own], noise[own])
-            kept = thin(np.arange(len(own)), MAX_POINTS, MAX_POINTS // 2)
-            rows = own[kept]
-            known = np.vstack([X[kept], _in_full(points[pending], ordered)])
-            posterior = gp.Posterior.given(known, ordered, y[rows], noise[rows], theta)
-            models[index] = posterior, np.isnan(evidence.scores[rows])
-            contenders = points[[*evidence.candidates[own[: 2 * N_PARENTS]], *pending]]
-            means, _ = posterior.predict(_in_full(contenders, ordered))
-            leaders[index] = contenders[np.argsort(-means, kind="stable")[:N_PARENTS]]
-            best = max(best, means.max())
-        if scored[ranked[0]] not in models:
-            best = max(best, y[ranked[0]])
+                draws = rng.random((N_RANDOM, branch.n_dims))
+                offers[index] = branch.snap_enlarged(draws), np.zeros(N_RANDOM)
+        tops = [model.top for model in models.values()]
+        if scored[targets.ranked[0]] not in models:
+            tops.append(targets.y[targets.ranked[0]])
         for index, model in models.items():
-            merit = partial(self._merit, *model, best)
-            offers[index] = _climb(merit, self._branches[index], leaders[index], rng)
+            merit = partial(self._merit, model, max(tops))
+            offers[index] = _climb(merit, self._branches[index], model.leaders, rng)
         return by_merit(offers, owed)
+
+    def _model(
+        self, index: int, history: History, evidence: Evidence, targets: _Targets
+    ) -> _Model:
+        """Condition a branch's process on its results and its pending candidates."""
+        branch, y, noise = self._branches[index], targets.y, targets.noise
+        ordered = np.append(branch.ordered, np.ones(targets.shortfalls.shape[1], bool))
+        is_own = history.branches == index
+        own = targets.ranked[is_own[evidence.candidates[targets.ranked]]]
+        points = history.points[evidence.candidates[own], : branch.n_dims]
+        pending = history.points[evidence.pending[is_own[evidence.pending]]]
+        pending = pending[:, : branch.n_dims]
+        X = np.hstack([points, targets.shortfalls[own]])
+        theta = self._theta(index, X, ordered, y[own], noise[own])
+        kept = thin(np.arange(len(own)), MAX_POINTS, MAX_POINTS // 2)
+        rows = own[kept]
+        known = np.vstack([X[kept], _in_full(pending, ordered)])
+        posterior = gp.Posterior.given(known, ordered, y[rows], noise[rows], theta)
+        contenders = np.vstack([points[: 2 * N_PARENTS], pending])
+        means, _ = posterior.predict(_in_full(contenders, ordered))
+        leaders = contenders[np.argsort(-means, kind="stable")[:N_PARENTS]]
+        return _Model(posterior, np.isnan(evidence.scores[rows]), leaders, means.max())
 
     def _shortlist(
         self, scored: Indices, tried: Indices, y: Array, rng: np.random.Generator
@@ -139,9 +172,8 @@ class BayesSampler:
         hopes += rng.exponential(HOPE / np.sqrt(n_tried[unfinished]))
         return unfinished[np.argsort(-hopes, kind="stable")[:MAX_BRANCHES]]
 
-    def _merit(
-        self, posterior: gp.Posterior, failed: gp.Mask, best: float, points: Array
-    ) -> Array:
+    def _merit(self, model: _Model, best: float, points: Array) -> Array:
+        posterior, failed = model.posterior, model.failed
         inputs = _in_full(points, posterior.ordered)
         mean, deviation = posterior.predict(inputs)
         ordered = posterior.ordered[: points.shape[1]]
