@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn_hpo.space.dimensions import Array
 
 type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 
 #: A branch of the space and a snapped point of its unit cube.
 type Location = tuple[int, Array]
@@ -22,7 +23,7 @@ class Evidence:
     #: Shape (n,): the candidate of each result. A failure that too small a resource may
     #: have caused is no result.
     candidates: Indices
-    #: Shape (n,): higher is better; NaN for a failure.
+    #: Shape (n,): higher is better; NaN for a failure. A plateau's have been lowered.
     scores: Array
     #: Shape (n,): the standard error of each score, or 0 to take it as it stands.
     errors: Array

@@ -13,6 +13,7 @@ from sklearn_hpo.samplers.base import (
     History,
     Indices,
     Location,
+    Mask,
     by_merit,
     thin,
 )
@@ -85,7 +86,7 @@ class _Model:
 
     posterior: gp.Posterior
     #: Which of the posterior's results are failures.
-    failed: gp.Mask
+    failed: Mask
     #: The candidates to climb from, and the highest of their means.
     leaders: Array
     top: float
@@ -183,7 +184,7 @@ class BayesSampler:
         return self._acquisition(mean, BOLDNESS * deviation, best)
 
     def _theta(
-        self, index: int, X: Array, ordered: gp.Mask, y: Array, noise: Array
+        self, index: int, X: Array, ordered: Mask, y: Array, noise: Array
     ) -> Array:
         """Return a branch's theta, refitted if need be. Leading results come first."""
         if index not in self._thetas:
@@ -211,17 +212,17 @@ def _tries_owed(history: History, evidence: Evidence, n_branches: int) -> Indice
     return np.maximum(N_PER_RUNG - np.bincount(tried, minlength=n_branches), 0)
 
 
-def _in_full(points: Array, ordered: gp.Mask) -> Array:
+def _in_full(points: Array, ordered: Mask) -> Array:
     """Return points as a process's inputs: with a shortfall of 0, if it has one."""
     return np.hstack([points, np.zeros((len(points), len(ordered) - points.shape[1]))])
 
 
-def _extremeness(points: Array, ordered: gp.Mask) -> Array:
+def _extremeness(points: Array, ordered: Mask) -> Array:
     """Rate how near each point is to the ends of its ranges: 0 at their centre."""
     return np.abs(2 * points - 1) ** 3 @ ordered / np.sqrt(max(len(ordered), 1))
 
 
-def _risk(posterior: gp.Posterior, failed: gp.Mask, points: Array) -> Array:
+def _risk(posterior: gp.Posterior, failed: Mask, points: Array) -> Array:
     """Rate from 0 to 1 how much nearer each point is to a failure than to a success."""
     results = posterior.X[: len(failed)]
     nearness = gp.correlation(points, results, posterior.ordered, posterior.theta)

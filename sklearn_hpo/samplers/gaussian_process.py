@@ -17,14 +17,12 @@ r2 : squared distances, in length scales.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
+from sklearn_hpo.samplers.base import Mask
 from sklearn_hpo.space.dimensions import Array
-
-type Mask = NDArray[np.bool_]
 
 # The variance of an unknown constant mean: how far a branch may lie from the others.
 MEAN_VARIANCE = 0.5

@@ -17,6 +17,7 @@ from sklearn_hpo.samplers.base import Evidence
 from sklearn_hpo.samplers.proposer import Proposer
 from sklearn_hpo.schedulers.brackets import Rung, shrink
 from sklearn_hpo.schedulers.halving import Halving, mean_score
+from sklearn_hpo.schedulers.plateau import lowered, rung_plateaus
 from sklearn_hpo.schedulers.records import FATAL, Fit, Outcome, Row, Status, StopReason
 from sklearn_hpo.schedulers.rung_folds import rung_folds
 from sklearn_hpo.schedulers.standings import Standings
@@ -207,12 +208,13 @@ class Hyperband:
         pending = np.arange(candidates.max() + 1, len(self._proposer.candidates))
         enough = max(resource, resources[scored].min(initial=self._full))
         kept = scored | (fatal > 0) | (resources >= enough)
-        ratios = self._full / np.append(resources[kept], resource)
+        scores, resources = scores[kept], resources[kept]
+        ratios = self._full / np.append(resources, resource)
         shortfalls = np.log(ratios) / np.log(SHORTFALL_RATIO)
         return Evidence(
             candidates[kept],
-            scores[kept],
-            errors=np.zeros(np.count_nonzero(kept)),
+            lowered(scores, rung_plateaus(scores, resources)),
+            errors=np.zeros(len(scores)),
             pending=pending,
             shortfalls=shortfalls[:-1],
             next_shortfall=shortfalls[-1],

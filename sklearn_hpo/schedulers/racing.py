@@ -16,6 +16,7 @@ import numpy as np
 from sklearn_hpo.samplers.base import Evidence
 from sklearn_hpo.samplers.proposer import Proposer
 from sklearn_hpo.schedulers.heat import Heat
+from sklearn_hpo.schedulers.plateau import is_plateau, lowered
 from sklearn_hpo.schedulers.records import Fit, Outcome, Row, Status, StopReason
 from sklearn_hpo.schedulers.standings import Standings
 
@@ -130,7 +131,11 @@ class Racing:
         return len(self.settled) - 1 - self._best_index >= self._patience
 
     def _evidence(self) -> Evidence:
-        n = len(self.settled)
-        means, errors = self._standings.estimate(self._scores[:n], self._ran[:n])
+        n, best = len(self.settled), self._best_index
+        scores, ran = self._scores[:n], self._ran[:n]
+        means, errors = self._standings.estimate(scores, ran)
+        # A pruned row ties if it does on the folds that it has run.
+        if best >= 0 and is_plateau(tied := (scores == scores[best] * ran).all(axis=1)):
+            means = lowered(np.where(tied, means[best], means), tied)
         pending = np.arange(n, len(self._proposer.candidates))
         return Evidence(np.arange(n), means, errors, pending)

@@ -1,0 +1,43 @@
+"""Keep a sampler from spending a search on settings that all give the best score.
+
+Many settings may give one and the same model, such as one that always predicts the
+commonest class. If it leads, a sampler takes its region for the best, though nothing is
+to be gained there. Better models tend to lie near those that score a little lower.
+
+So the sampler is told a middling score for such a plateau. As it turns away, the
+plateau's share of the results falls, until it is too small and leads again.
+"""
+
+import numpy as np
+
+from sklearn_hpo.samplers.base import Mask
+from sklearn_hpo.space.dimensions import Array
+
+# The results that must tie with the best, as a number and as a share of all. Lower
+# leaves a plateau sooner, and misses more of the winners that lie at its far edge.
+MIN_TIED = 3
+MIN_SHARE = 0.4
+
+
+def is_plateau(tied: Mask) -> bool:
+    """Tell whether enough results tie with the best."""
+    return int(tied.sum()) >= max(MIN_TIED, MIN_SHARE * len(tied))
+
+
+def rung_plateaus(scores: Array, resources: Array) -> Mask:
+    """Mark the results that are part of a plateau among those of their own rung."""
+    marks = np.zeros(len(scores), dtype=bool)
+    for resource in np.unique(resources[~np.isnan(scores)]):
+        rung = resources == resource
+        tied = scores[rung] == np.nanmax(scores[rung])
+        marks[rung] = tied & is_plateau(tied)
+    return marks
+
+
+def lowered(scores: Array, plateau: Mask) -> Array:
+    """Return `scores`, with those of a plateau cut down to the median."""
+    if not plateau.any():
+        return scores
+    # Each score counts once, or some plateau would be the median.
+    median = np.median(np.unique(scores[~np.isnan(scores)]))
+    return np.where(plateau, np.minimum(scores, median), scores)
