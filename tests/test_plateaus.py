@@ -82,6 +82,12 @@ def test_a_pruned_row_that_ties_on_its_folds_is_part_of_a_plateau(race):
     assert_array_equal(evidence.scores, [5, *[(5 + 8.75) / 2] * 3])
 
 
+def test_ties_on_the_top_rung_alone_are_no_plateau():
+    scores, resources = np.array([1, 2, 3, 4, 5, 9, 9, 9.0]), np.repeat([1, 3], [5, 3])
+    assert not rung_plateaus(scores, resources).any()
+    assert rung_plateaus(scores[1:], resources[1:]).sum() == 3
+
+
 def test_each_rung_has_its_own_plateau():
     rungs = {
         1: ([NAN, NAN, NAN], [NAN, NAN, NAN]),

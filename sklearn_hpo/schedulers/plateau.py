@@ -4,8 +4,8 @@ Many settings may give one and the same model, such as one that always predicts 
 commonest class. If it leads, a sampler takes its region for the best, though nothing is
 to be gained there. Better models tend to lie near those that score a little lower.
 
-So the sampler is told a middling score for such a plateau. As it turns away, the
-plateau's share of the results falls, until it is too small and leads again.
+So the sampler is told a lower score for such a plateau, and turns away. Once the tied
+results have become too small a share of all, it is told their true score again.
 """
 
 import numpy as np
@@ -25,13 +25,16 @@ def is_plateau(tied: Mask) -> bool:
 
 
 def rung_plateaus(scores: Array, resources: Array) -> Mask:
-    """Mark the results that are part of a plateau among those of their own rung."""
+    """Mark each rung's plateau, if together they make one.
+
+    A high rung alone shows nothing: its few candidates were picked for being alike.
+    """
     marks = np.zeros(len(scores), dtype=bool)
     for resource in np.unique(resources[~np.isnan(scores)]):
         rung = resources == resource
         tied = scores[rung] == np.nanmax(scores[rung])
         marks[rung] = tied & is_plateau(tied)
-    return marks
+    return marks & is_plateau(marks)
 
 
 def lowered(scores: Array, plateau: Mask) -> Array:
