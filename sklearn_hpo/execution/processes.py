@@ -241,8 +241,7 @@ def process_pool(
 ) -> Iterator[ProcessPool]:
     """Open a `ProcessPool`. Its workers start when they are first needed."""
     with hold_interrupts(), share(function, folder) as shared:
-        variables, is_timed = os.environ | environment, timeout is not None
-        job = Job(nested_backend, list(sys.path), os.getcwd(), variables, is_timed)
+        job = Job(nested_backend, list(sys.path), os.getcwd(), os.environ | environment)
         pool = ProcessPool(job, shared, n_workers, environment, timeout)
         interrupted = False
         try:

@@ -51,8 +51,6 @@ class Job:
     sys_path: list[str]
     directory: str
     variables: dict[str, str]
-    #: Whether to send STARTED, which wakes the parent a second time for each task.
-    is_timed: bool
 
 
 class Worker:
@@ -163,17 +161,16 @@ def _run_job(connection: Any) -> None:
         return
     connection.send(Signal.READY)
     with parallel_config(backend=job.nested_backend):
-        while _run_task(connection, loaded.value, job.is_timed):
+        while _run_task(connection, loaded.value):
             pass
 
 
-def _run_task(connection: Any, function: Function, is_timed: bool) -> bool:
+def _run_task(connection: Any, function: Function) -> bool:
     result = attempt(pickle.loads, connection.recv_bytes())
     if not isinstance(result, Raised):
         if result.value is Signal.RELEASE:
             return False
-        if is_timed:
-            connection.send(Signal.STARTED)
+        connection.send(Signal.STARTED)
         result = attempt(function, result.value)
     with suppress(AttributeError, OSError, ValueError):  # not the fit's fault
         sys.stdout.flush()
