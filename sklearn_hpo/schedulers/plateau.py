@@ -24,6 +24,13 @@ def is_plateau(tied: Mask) -> bool:
     return int(tied.sum()) >= max(MIN_TIED, MIN_SHARE * len(tied))
 
 
+def fold_ties(scores: Array, ran: Array, best: int) -> Mask:
+    """Mark the lines from `Standings.spread` that equal `best` on the folds run."""
+    # Going column by column is quicker, since the rows are many and short.
+    expected = np.multiply(scores[best], ran, order="F")
+    return np.asarray(np.equal(scores, expected, order="F").all(axis=1))
+
+
 def rung_plateaus(scores: Array, resources: Array) -> Mask:
     """Mark each rung's plateau, if together they make one.
 

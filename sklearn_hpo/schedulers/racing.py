@@ -16,7 +16,7 @@ import numpy as np
 from sklearn_hpo.samplers.base import Evidence
 from sklearn_hpo.samplers.proposer import Proposer
 from sklearn_hpo.schedulers.heat import Heat
-from sklearn_hpo.schedulers.plateau import is_plateau, lowered
+from sklearn_hpo.schedulers.plateau import fold_ties, is_plateau, lowered
 from sklearn_hpo.schedulers.records import Fit, Outcome, Row, Status, StopReason
 from sklearn_hpo.schedulers.standings import Standings
 
@@ -134,8 +134,7 @@ class Racing:
         n, best = len(self.settled), self._best_index
         scores, ran = self._scores[:n], self._ran[:n]
         means, errors = self._standings.estimate(scores, ran)
-        # A pruned row ties if it does on the folds that it has run.
-        if best >= 0 and is_plateau(tied := (scores == scores[best] * ran).all(axis=1)):
+        if best >= 0 and is_plateau(tied := fold_ties(scores, ran, best)):
             means = lowered(np.where(tied, means[best], means), tied)
         pending = np.arange(n, len(self._proposer.candidates))
         return Evidence(np.arange(n), means, errors, pending)
