@@ -100,6 +100,37 @@ def test_four_settings_start_high_and_one_reaches_the_top(kind):
 
 
 @both
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [
+        (2, [2]),
+        (8, [8]),
+        (9, [9, 3]),
+        (26, [26, 8]),
+        (27, [27, 9, 3]),
+        (49, [49, 16, 5]),
+        (50, [27, 21, 13, 8]),  # too many for one cycle, which is then as usual
+    ],
+)
+def test_a_small_grid_has_three_finalists_or_more(kind, size, expected):
+    grid = {"a": list(range(size))}
+    search = searched(kind, space=grid, most=27, min_resources="auto")
+    assert search.n_candidates_ == expected
+    assert search.n_resources_ == [1, 3, 9, 27][-len(expected) :]
+    assert (search.stop_reason_ == "exhausted") == (size < 50)
+
+
+@both
+def test_a_small_grid_keeps_a_winner_that_the_smallest_resource_hides(kind):
+    def slow_starter(a, effort):
+        return a if effort > 3 else -a
+
+    grid = {"a": list(range(15))}
+    search = searched(kind, slow_starter, grid, most=27, min_resources="auto")
+    assert search.best_params_["a"] == 14
+
+
+@both
 def test_initial_params_open_the_first_bracket(kind):
     search = searched(kind, initial_params=[{"a": 0.125}, {"a": 1.0}])
     assert search.cv_results_["params"][:2] == [

@@ -108,7 +108,8 @@ def climb(model, resource, **options):
     name = "model__random_state" if isinstance(model, Pipeline) else "random_state"
     space = options.pop("space", {name: [0, 1, 2, 3]})
     options = {"scoring": checksum, "refit": False, "cv": CV, **options}
-    options |= {"max_resources": 9, "error_score": "raise", "random_state": 0}
+    options |= {"min_resources": 1, "max_resources": 9}
+    options |= {"error_score": "raise", "random_state": 0}
     return HyperbandSearchCV(model, space, resource=resource, **options)
 
 

@@ -5,6 +5,10 @@ A float logarithm would lose a bracket: log(243) / log(3) is just under 5.
 
 from dataclasses import dataclass
 
+# The fewest settings of a small grid that get the full resource. Fewer is faster, and
+# more often loses the best one on a small rung.
+MIN_FINALISTS = 3
+
 
 @dataclass(frozen=True)
 class Rung:
@@ -40,11 +44,27 @@ def bracket_table(levels: list[int], factor: int) -> list[list[Rung]]:
     return table
 
 
+def n_candidates_in(table: list[list[Rung]]) -> int:
+    return sum(rungs[0].n_candidates for rungs in table)
+
+
 def with_at_least(n_candidates: int, table: list[list[Rung]]) -> list[list[Rung]]:
     """Repeat a cycle's brackets until they draw enough, or widen its only rung."""
     if len(table) == 1:
         return [[Rung(n_candidates, table[0][0].n_resources)]]
-    return table * -(-n_candidates // sum(rungs[0].n_candidates for rungs in table))
+    return table * -(-n_candidates // n_candidates_in(table))
+
+
+def only_bracket(n_candidates: int, levels: list[int], factor: int) -> list[Rung]:
+    """Return the longest bracket for all of a small grid that has enough finalists.
+
+    A cycle's first bracket may be bold, since later ones try settings like those that
+    it dropped. A small grid has none left for them.
+    """
+    rungs = bracket(n_candidates, levels, factor)
+    if len(rungs) == 1 or rungs[-1].n_candidates >= MIN_FINALISTS:
+        return rungs
+    return only_bracket(n_candidates, levels[1:], factor)
 
 
 def shrink(rungs: list[Rung], n_candidates: int, factor: int) -> list[Rung]:

@@ -14,6 +14,8 @@ from sklearn_hpo.samplers.proposer import Proposer
 from sklearn_hpo.schedulers.brackets import (
     Rung,
     bracket_table,
+    n_candidates_in,
+    only_bracket,
     resource_levels,
     with_at_least,
 )
@@ -41,7 +43,8 @@ resource : str, default="n_samples"
 
 min_resources : int or "auto", default="auto"
     The least resource that a fit gets. "auto" picks a rung that still says something
-    about the full fit, and sees to it that a cycle has 15 candidates or more.
+    about the full fit, and sees to it that a cycle has 15 candidates or more. A small
+    grid starts high enough for 3 settings to reach the full resource.
 
 max_resources : int or "auto", default="auto"
     The resource of the last rung, from which the winner comes. "auto" is every
@@ -147,6 +150,9 @@ class BracketSearchCV(ScheduledSearchCV):
         table = bracket_table(levels, factor)
         if self.min_resources == "auto":
             table = with_at_least(MIN_CANDIDATES, table)
+            n_drawn = n_candidates_in(table)
+            if (n_settings := space.count(n_drawn + 1)) <= n_drawn:
+                table = [only_bracket(n_settings, levels, factor)]
         elif len(levels) == 1 and self.n_cycles == 1 and space.size > 1:
             warn(
                 f"min_resources={resource.least} leaves room for one rung, and so for "
