@@ -7,6 +7,7 @@ from sklearn.exceptions import FitFailedWarning, UndefinedMetricWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 
 from sklearn_hpo import HyperbandSearchCV, Real, TPESearchCV
@@ -283,6 +284,19 @@ def test_a_winner_that_fails_on_a_small_rung_gets_advice_that_works(kind):
     with pytest.warns(FitFailedWarning, match="of 1 or less.* raise min_resources"):
         assert search.fit(ROWS).best_score_ <= 1
     assert search.set_params(min_resources=3).fit(ROWS).best_score_ == 2
+
+
+def test_a_category_that_a_subsample_lacks_gets_advice_that_works():
+    X = np.arange(600)[:, None] % 40
+    model = Pipeline([("encode", OneHotEncoder()), ("ridge", Ridge())])
+    search = HyperbandSearchCV(model, {"ridge__alpha": Real(0, 1)}, random_state=0)
+    with (
+        pytest.warns(UserWarning, match="or in the estimator's prediction"),
+        pytest.warns(FitFailedWarning, match="set the encoder's handle_unknown"),
+    ):
+        search.fit(X, X[:, 0])
+    search.set_params(estimator__encode__handle_unknown="ignore").fit(X, X[:, 0])
+    assert "failed" not in search.cv_results_["status"]
 
 
 @pytest.mark.parametrize("kind", BRACKET_SEARCHES)

@@ -90,7 +90,8 @@ def warn_of_broken_scorer(first: list[Row]) -> None:
     if len(errors) == 1 and None not in errors:
         warn(
             f"Scoring failed for each of the first {len(first)} {_noun(first)}. The "
-            "search goes on. If all would fail so, stop it and change scoring."
+            "search goes on. If all would fail so, stop it: the cause is in scoring, "
+            "or in the estimator's prediction."
             f"\n\n{errors.pop()}"
         )
 
@@ -126,6 +127,8 @@ def warn_of_failures(rows: list[Row], metrics: list[str]) -> None:
 
 def _advice(rows: list[Row]) -> str:
     """Say what to do about failures that too small a resource may have caused."""
+    if any("unknown categories" in (first_error(row) or "") for row in rows):
+        return " Some training rows lack a category: set the encoder's handle_unknown."
     resources = [row.resource or 0 for row in rows]
     working = min(row.resource or 0 for row in rows if row.status not in FAILURES)
     if working > min(resources):
