@@ -6,7 +6,7 @@ from sklearn_hpo.search.bracket_searches import BOHBSearchCV, HyperbandSearchCV
 from sklearn_hpo.search.racing_searches import BayesSearchCV, TPESearchCV
 from sklearn_hpo.space.dimensions import Categorical, Integer, Real
 
-__version__ = "0.4.2"
+__version__ = "0.4.3"
 
 __all__ = [
     "BOHBSearchCV",

@@ -1,16 +1,30 @@
-"""`time_budget`, on a clock that only fits advance, and once on the real one."""
+"""`time_budget`, on a clock that only fits advance, and on real workers."""
 
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import numpy as np
 import pytest
 from sklearn.model_selection import cross_val_score
 
+from sklearn_hpo import HyperbandSearchCV, TPESearchCV
+from sklearn_hpo.execution.pool import attempt
 from sklearn_hpo.samplers.proposer import Proposer
+from sklearn_hpo.search.budget import TimeBudget
 from sklearn_hpo.search.loop import Loop
 from tests.estimators import BRACKET_SEARCHES, RACING_SEARCHES
-from tests.long_runs import Probe, X, every_class, probe_search, table, y
+from tests.long_runs import (
+    Probe,
+    X,
+    every_class,
+    is_running,
+    logged,
+    probe_search,
+    set_trap,
+    statuses,
+    table,
+    y,
+)
 
 FULL_FIT = 90  # seconds, at one a row
 
@@ -190,6 +204,88 @@ def test_an_earlier_winner_by_a_second_metric_is_kept(kind, clock):
     search = endless(kind, 1, initial_params=[{"x": 0.0}], warm_start=True, **options)
     search.fit(X, y).set_params(initial_params=None).fit(X, y)
     assert search.best_params_ == {"x": 0.0}
+
+
+class Workers:
+    """A pool whose fits run side by side on the clock, and can be abandoned."""
+
+    can_abandon = True
+
+    def __init__(self, clock, function, n_workers):
+        self.clock, self.function, self.n_idle = clock, function, n_workers
+        self.running = []
+
+    def submit(self, key, task):
+        start, result = self.clock.now, attempt(self.function, task)
+        self.running.append((self.clock.now, key, result))
+        self.running.sort(key=lambda entry: entry[0])
+        self.clock.now = start
+        self.n_idle -= 1
+
+    def collect(self):
+        self.clock.now = min(self.clock.now + 1, self.running[0][0])
+        if self.clock.now < self.running[0][0]:
+            return []
+        self.n_idle += 1
+        return [self.running.pop(0)[1:]]
+
+
+@pytest.fixture
+def workers(clock, monkeypatch):
+    monkeypatch.setattr(
+        "sklearn_hpo.search.base.open_pool",
+        lambda function, n_jobs, _: nullcontext(Workers(clock, function, n_jobs)),
+    )
+
+
+class SlowAtOne(Probe):
+    def fit(self, X, y=None):
+        time.sleep(3000 if self.x == 1 else len(X))
+        return super().fit(X, y)
+
+
+def with_a_slow_fit(kind, first, **options):
+    initial = [{"x": 1.0}] if first else [{"x": 0.3}, {"x": 1.0}]
+    options |= {"initial_params": initial, "time_budget": 1000, "n_jobs": 8}
+    return probe_search(kind, None, None, SlowAtOne(), **options)
+
+
+@every_class
+def test_a_fit_that_outlasts_the_budget_is_abandoned(kind, clock, workers):
+    search = with_a_slow_fit(kind, first=False).fit(X, y)
+    assert clock.now <= 1001
+    assert search.stop_reason_ == "time_budget"
+    assert search.cv_results_["status"][search.best_index_] == "complete"
+
+
+@pytest.mark.parametrize("kind", RACING_SEARCHES)
+def test_a_first_winner_is_not_abandoned(kind, clock, workers):
+    assert statuses(with_a_slow_fit(kind, first=True).fit(X, y), 1) == {"complete"}
+
+
+@every_class
+def test_resuming_gets_past_a_fit_that_is_longer_than_the_budget(kind, clock, workers):
+    search = with_a_slow_fit(kind, first=False, warm_start=True)
+    assert not statuses(search.fit(X, y), 1)
+    assert statuses(search.fit(X, y), 1) & {"pruned", "subsampled"}
+
+
+def test_a_worker_is_killed_when_the_budget_ends(tmp_path, monkeypatch):
+    def hung():
+        return [pid for x, *_, pid in logged(tmp_path) if x == 0.9]
+
+    set_trap(tmp_path, "hang", x=0.9)
+    monkeypatch.setattr(TimeBudget, "left", lambda _: -1 if hung() else 1000)
+    options = {"initial_params": [{"x": 0.3}, {"x": 0.9}], "time_budget": 1000}
+    search = probe_search(TPESearchCV, tmp_path, n_jobs=2, **options).fit(X, y)
+    assert (search.stop_reason_, search.best_params_) == ("time_budget", {"x": 0.3})
+    assert not any(map(is_running, hung()))
+
+
+def test_new_brackets_do_not_starve_the_finalists(clock, workers):
+    # The first bracket has its finalist after 40 seconds. Then two rounds fit in.
+    search = endless(HyperbandSearchCV, 40 + 2.5 * FULL_FIT, n_jobs=64).fit(X, y)
+    assert list(search.cv_results_["status"]).count("complete") > 1
 
 
 @every_class

@@ -17,6 +17,8 @@ POLL_SECONDS = 0.1
 class BackendPool:
     """Submit tasks one by one, and hear of each through its callback."""
 
+    can_abandon = False
+
     def __init__(self, function: Function, backend: Any, n_workers: int) -> None:
         self.n_idle = n_workers
         self._function = function

@@ -48,6 +48,8 @@ class DaskPool:
     again with a worker to itself, so that only a guilty one is lost twice.
     """
 
+    can_abandon = True
+
     def __init__(self, function: Function, backend: Any) -> None:
         self._function = function
         self._client = backend.client

@@ -10,6 +10,8 @@ from sklearn_hpo.execution.pool import Function, Result, attempt
 class InlinePool:
     """Run the one submitted task when its result is asked for."""
 
+    can_abandon = False
+
     def __init__(self, function: Function) -> None:
         self._function = function
         self._queue: list[tuple[Hashable, Any]] = []

@@ -43,6 +43,10 @@ class NoWorkerError(RuntimeError):
 class Pool(Protocol):
     """Workers that have each been given the function once."""
 
+    #: Whether it can be closed without waiting for its tasks. If so, `collect` returns
+    #: within a moment, also when nothing has ended.
+    can_abandon: bool
+
     @property
     def n_idle(self) -> int:
         """How many tasks would start at once."""

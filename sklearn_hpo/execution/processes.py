@@ -33,8 +33,9 @@ from sklearn_hpo.warning import warn
 GRACE_SECONDS = 0.2
 # Workers in a row that may die before they are ready, for each one of the pool.
 MAX_FAILED_STARTS = 3
-# How long a death may go unseen, when the worker's own child keeps its pipe open.
-POLL_SECONDS = 1.0
+# How long the end of a time budget may go unseen, or a worker's death when its own
+# child keeps its pipe open.
+POLL_SECONDS = 0.2
 
 
 @cache
@@ -79,6 +80,8 @@ class ProcessPool:
     A task whose worker dies is tried once more, since the kill may have come from
     outside or been another task's doing, as when memory runs out.
     """
+
+    can_abandon = True
 
     def __init__(
         self,

@@ -103,6 +103,13 @@ class Halving:
         is_first = self._number == 0 and row.index == min(self.finals, default=None)
         return self._heats[row].certain(is_first)
 
+    def likely(self) -> Iterator[Fit]:
+        """Yield the other fits of the raced rows that have survived a fold."""
+        for row in self.finals.values():
+            heat = self._heats[row]
+            if heat.is_raced and heat.advance() is None and heat.n_counted:
+                yield from heat.missing()
+
     def record(self, fit: Fit, outcome: Outcome, model: Any) -> None:
         """Take an outcome. Close its row, and then its rung, if it was their last."""
         row, heat = fit.row, self._heats[fit.row]

@@ -74,6 +74,11 @@ class Hyperband:
         self._open_bracket()
 
     def wanted(self) -> Iterator[Fit]:
+        if self._n_brackets == math.inf:
+            # Or new brackets take every further worker. Finalists then run their folds
+            # one by one, and the best are cut short when the time is up.
+            for bracket in self._unsettled:
+                yield from bracket.likely()
         yield from self._certain()
         if self._standings is not None:
             # Otherwise idle workers run ahead of the verdicts.

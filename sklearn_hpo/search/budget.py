@@ -56,14 +56,14 @@ class TimeBudget:
         """Tell whether `fit`, started now, is expected to end by the deadline."""
         return self._expected(fit.row.index, fit.row.resource or 1) < self.left()
 
-    def endangers_winner(self, fit: Fit, n_workers: int) -> bool:
-        """Tell whether, after `fit`, a first complete row might come too late."""
+    def endangers_winner(self, fit: Fit | None, n_workers: int) -> bool:
+        """Tell whether a first complete row might be late, begun after `fit` or now."""
         leader = self._leader
         if leader is None or leader.status is Status.COMPLETE:
             return False
         n_rounds = math.ceil(self._n_folds / n_workers)
         needed = n_rounds * self._expected(leader.index, self._max_resources)
-        first = self._expected(fit.row.index, fit.row.resource or 1)
+        first = self._expected(fit.row.index, fit.row.resource or 1) if fit else 0
         return first + RESERVE * needed >= self.left()
 
     def left(self) -> float:

@@ -59,6 +59,8 @@ class Loop:
         #: Whether time is so short that a first complete row comes before all else.
         self._hurrying = False
         self._n_reported = 0
+        #: How many rows were settled when the journal last answered for a fit.
+        self._n_replayed: int | None = None
 
     def run(self, pool: Pool) -> StopReason:
         """Return why the search ended. Call it within `hold_interrupts`."""
@@ -74,6 +76,7 @@ class Loop:
         for fit in self._startable(max(pool.n_idle + len(self._running), 1)):
             if (known := self._recall(fit)) is not None:
                 self._record(fit, known, None)
+                self._n_replayed = len(self._scheduler.settled)
                 # Were a replay's proposals charged, they might use up every new budget.
                 self._budget.extend(time.monotonic() - began)
                 return True
@@ -85,10 +88,24 @@ class Loop:
                 break
         if not (waiting or any(fit.row.status is None for fit in self._running)):
             return False
+        if pool.can_abandon and self._has_waited_enough():
+            return False
         for key, result in pool.collect():
             assert isinstance(key, Fit)
             self._finish(key, result)
         return True
+
+    def _has_waited_enough(self) -> bool:
+        """Tell whether time is up, and the search can do without its running fits.
+
+        A resumed search must get a row further. Or else a fit that is longer than the
+        budget would be started and abandoned in every run.
+        """
+        return (
+            self._budget.left() <= 0
+            and len(self._scheduler.settled) != self._n_replayed
+            and not any(self._scheduler.wanted_for_a_winner())
+        )
 
     def _startable(self, n_workers: int) -> Iterator[Fit]:
         """Yield the wanted fits that are not running, as far as time allows."""
@@ -104,12 +121,15 @@ class Loop:
                 if not self._hurrying and (
                     late or self._budget.endangers_winner(fit, n_workers)
                 ):
-                    self._hurrying = True
-                    yield from self._startable(n_workers)
-                    return
+                    break
                 if late:
                     return
             yield fit
+        else:  # all else waits for running fits, which may be slow
+            if self._hurrying or not self._budget.endangers_winner(None, n_workers):
+                return
+        self._hurrying = True
+        yield from self._startable(n_workers)
 
     def _task(self, fit: Fit) -> Task:
         row = fit.row
