@@ -20,7 +20,7 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import check_estimator
 
 from sklearn_hpo import Categorical, Integer, Real
-from tests.estimators import Formula
+from tests.estimators import BRACKET_SEARCHES, Formula
 from tests.searching import (
     ROWS,
     assert_same_results,
@@ -40,7 +40,8 @@ def small_search(kind, n_train=75):
 
 @cache
 def failed_checks(kind, model):
-    search = kind(model(), {TUNED[model]: [0.01, 0.1]}, cv=2)
+    n_settings = 9 if kind in BRACKET_SEARCHES else 2  # so that some are subsampled
+    search = kind(model(), {TUNED[model]: np.geomspace(0.01, 0.1, n_settings)}, cv=2)
     reports = check_estimator(search, on_fail=None, on_skip=None)
     assert len(reports) > 40
     return {r["check_name"]: r["exception"] for r in reports if r["status"] == "failed"}
