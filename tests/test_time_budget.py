@@ -270,6 +270,24 @@ def test_resuming_gets_past_a_fit_that_is_longer_than_the_budget(kind, clock, wo
     assert statuses(search.fit(X, y), 1) & {"pruned", "subsampled"}
 
 
+@every_class
+def test_resuming_finishes_a_row_whose_fits_are_known_to_be_too_long(kind, clock):
+    search = with_a_slow_fit(kind, first=False, warm_start=True, racing=False)
+    search.set_params(n_jobs=1)
+    assert statuses(search.fit(X, y), 1) == {"interrupted"}
+    assert statuses(search.fit(X, y), 1) <= {"complete", "subsampled"}
+
+
+def test_a_journal_that_knows_each_rows_first_fit_does_not_lift_the_budget(clock):
+    search = endless(HyperbandSearchCV, 2000, warm_start=True).fit(X, y)
+    outcomes = search._journal.outcomes
+    for key in [key for key in outcomes if key[1]]:  # all folds but 0
+        del outcomes[key]
+    before = len(clock.starts)
+    search.set_params(time_budget=1).fit(X, y)
+    assert len(clock.starts) - before <= 2 + 3  # the next row, and a first winner
+
+
 def test_a_worker_is_killed_when_the_budget_ends(tmp_path, monkeypatch):
     def hung():
         return [pid for x, *_, pid in logged(tmp_path) if x == 0.9]

@@ -48,7 +48,7 @@ class DaskPool:
     again with a worker to itself, so that only a guilty one is lost twice.
     """
 
-    can_abandon = True
+    can_abandon = False  # a task would keep its thread, into the next search
 
     def __init__(self, function: Function, backend: Any) -> None:
         self._function = function

@@ -41,9 +41,10 @@ n_points : int, default=4
     those of the `n_points - 1` before it. Raise it to keep more workers busy.
 
 time_budget : float, default=None
-    Seconds for the search, aside from the refit and a resumed search's replay. Once a
-    candidate is complete, no fit starts that is expected to overrun it, and one that
-    does so in a worker process is killed.
+    Seconds for the search, aside from the refit and a resumed search's replay. No fit
+    starts that is expected to overrun it, and one that does so in a worker process is
+    killed. But a first complete candidate is always finished, and so is a resumed
+    search's next row.
 
 fit_timeout : float, default=None
     Seconds after which a fit and its scoring are killed. Fits then run in worker

@@ -1,5 +1,6 @@
 """When failed fits end a search, and what is said of them when they do not."""
 
+import re
 from collections import Counter
 
 from sklearn.exceptions import FitFailedWarning
@@ -108,7 +109,8 @@ def warn_of_failures(rows: list[Row], metrics: list[str]) -> None:
         warn(
             f"{len(failed)} of {len(rows)} {_noun(rows)} failed and cannot win. See "
             "the 'status' and 'error' columns of cv_results_."
-            f"{_to_debug(failed)}{_advice(rows)}\n\n{_summary(failed)}",
+            f"{_to_debug(failed)}{_advice(rows)}{_on_categories(failed)}"
+            f"\n\n{_summary(failed)}",
             FitFailedWarning,
         )
     if flawed := [row for row in rows if row.status in SCORED and first_error(row)]:
@@ -127,8 +129,6 @@ def warn_of_failures(rows: list[Row], metrics: list[str]) -> None:
 
 def _advice(rows: list[Row]) -> str:
     """Say what to do about failures that too small a resource may have caused."""
-    if any("unknown categories" in (first_error(row) or "") for row in rows):
-        return " Some training rows lack a category: set the encoder's handle_unknown."
     resources = [row.resource or 0 for row in rows]
     working = min(row.resource or 0 for row in rows if row.status not in FAILURES)
     if working > min(resources):
@@ -141,6 +141,13 @@ def _advice(rows: list[Row]) -> str:
         f" The errors came with a resource of {max(raised)} or less. If they are for "
         "lack of it, raise min_resources and n_cycles: those settings may be the best."
     )
+
+
+def _on_categories(failed: list[Row]) -> str:
+    errors = (last_line(error) for row in failed if (error := first_error(row)))
+    if any(re.search("unknown categories.*during transform", e) for e in errors):
+        return " If training rows lack a category, set the encoder's handle_unknown."
+    return ""
 
 
 def rung_remedy(rows: list[Row], useful: int) -> str:

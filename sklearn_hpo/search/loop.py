@@ -59,8 +59,9 @@ class Loop:
         #: Whether time is so short that a first complete row comes before all else.
         self._hurrying = False
         self._n_reported = 0
-        #: How many rows were settled when the journal last answered for a fit.
+        #: How many rows the journal settled before the first new fit, if it answered.
         self._n_replayed: int | None = None
+        self._has_begun = False
 
     def run(self, pool: Pool) -> StopReason:
         """Return why the search ended. Call it within `hold_interrupts`."""
@@ -76,12 +77,14 @@ class Loop:
         for fit in self._startable(max(pool.n_idle + len(self._running), 1)):
             if (known := self._recall(fit)) is not None:
                 self._record(fit, known, None)
-                self._n_replayed = len(self._scheduler.settled)
+                if not self._has_begun:
+                    self._n_replayed = len(self._scheduler.settled)
                 # Were a replay's proposals charged, they might use up every new budget.
                 self._budget.extend(time.monotonic() - began)
                 return True
             if waiting := not pool.n_idle:
                 break
+            self._has_begun = True
             self._running.add(fit)
             pool.submit(fit, self._task(fit))
             if not pool.n_idle:
@@ -96,16 +99,20 @@ class Loop:
         return True
 
     def _has_waited_enough(self) -> bool:
-        """Tell whether time is up, and the search can do without its running fits.
-
-        A resumed search must get a row further. Or else a fit that is longer than the
-        budget would be started and abandoned in every run.
-        """
+        """Tell whether time is up, and the search can do without its running fits."""
         return (
-            self._budget.left() <= 0
-            and len(self._scheduler.settled) != self._n_replayed
+            self._has_advanced()
+            and self._budget.left() <= 0
             and not any(self._scheduler.wanted_for_a_winner())
         )
+
+    def _has_advanced(self) -> bool:
+        """Tell whether the search is a row beyond its replay, if it had one.
+
+        Until then the budget does not bind, or a fit that is longer than the budget
+        would end every resumed run at the same place.
+        """
+        return len(self._scheduler.settled) != self._n_replayed
 
     def _startable(self, n_workers: int) -> Iterator[Fit]:
         """Yield the wanted fits that are not running, as far as time allows."""
@@ -117,7 +124,7 @@ class Loop:
             if fit in self._running:
                 continue
             if self._recall(fit) is None:
-                late = not self._budget.allows(fit)
+                late = self._has_advanced() and not self._budget.allows(fit)
                 if not self._hurrying and (
                     late or self._budget.endangers_winner(fit, n_workers)
                 ):
