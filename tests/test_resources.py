@@ -5,6 +5,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import SGDClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
@@ -75,6 +76,36 @@ def test_auto_epochs(max_iter, most):
         model, {"alpha": 1}, resource="epochs", cv=2, refit=False
     )
     assert search.fit(numbered(10), np.arange(10) % 2).max_resources_ == most
+
+
+@pytest.mark.parametrize(
+    ("max_iter", "n_rows", "most"),
+    [(200, 400, 200), (5000, 10, 1000), (1000, 800, 500), (200, 8000, 100)],
+)
+def test_an_mlp_gets_more_epochs_on_small_data(max_iter, n_rows, most, monkeypatch):
+    monkeypatch.setattr(MLPRegressor, "partial_fit", lambda self, X, y: self)
+    options = {"resource": "epochs", "cv": 2, "scoring": lambda *_: 0, "refit": False}
+    search = HyperbandSearchCV(MLPRegressor(max_iter=max_iter), {"alpha": 1}, **options)
+    X = numbered(2 * n_rows)
+    assert search.fit(X, X[:, 0]).max_resources_ == most
+
+
+@pytest.mark.filterwarnings("error:With resource")
+def test_an_adaptive_rate_that_epochs_keep_constant_gets_a_warning():
+    def scores(space, rate="optimal"):
+        model = SGDClassifier(learning_rate=rate, eta0=0.1, random_state=0)
+        search = HyperbandSearchCV(model, space, resource="epochs", cv=2, racing=False)
+        search.set_params(scoring=lambda model, *_: model.coef_.sum())
+        return search.fit(numbered(20), np.arange(20) % 2).cv_results_[
+            "mean_test_score"
+        ]
+
+    with pytest.warns(UserWarning, match="'adaptive' acts as 'constant'"):
+        adaptive, constant = scores({"learning_rate": ["adaptive", "constant"]})
+    assert adaptive == constant
+    with pytest.warns(UserWarning, match="'adaptive' acts as 'constant'"):
+        scores({"alpha": 1}, "adaptive")
+    scores({"learning_rate": ["constant"]}, "adaptive")
 
 
 FOREST = RandomForestClassifier()

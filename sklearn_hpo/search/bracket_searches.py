@@ -49,8 +49,9 @@ min_resources : int or "auto", default="auto"
 max_resources : int or "auto", default="auto"
     The resource of the last rung, from which the winner comes. "auto" is every
     training row, the parameter's value in the estimator or, for epochs, the
-    estimator's `max_iter` up to 100. With fewer than all the rows, `best_score_` is a
-    score on that many, though the refit takes them all.
+    estimator's `max_iter` up to 100, or up to 1,000 for an MLP on small data. With
+    fewer than all the rows, `best_score_` is a score on that many, though the refit
+    takes them all.
 
 factor : int, default=3
     Each rung has this many times the resource of the one before, and this many times

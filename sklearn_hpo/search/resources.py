@@ -11,6 +11,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils.multiclass import type_of_target
+lazy from sklearn.linear_model import SGDClassifier, SGDOneClassSVM, SGDRegressor
+lazy from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from sklearn_hpo.evaluation.devices import as_numpy
 from sklearn_hpo.evaluation.pipelines import configure, fits_in_steps
@@ -20,7 +22,8 @@ from sklearn_hpo.search.folds import Folds
 from sklearn_hpo.search.names import check_resource_name, variants
 from sklearn_hpo.search.opening import own_settings
 from sklearn_hpo.search.problem import Problem
-from sklearn_hpo.space.dimensions import Categorical
+from sklearn_hpo.space.dimensions import Categorical, Dimension
+from sklearn_hpo.space.space import Branch
 from sklearn_hpo.warning import warn
 
 # The most by which "auto" divides the rows, and any other resource. More tries more
@@ -35,6 +38,10 @@ MIN_RAREST_ROWS = 2
 MIN_ROOTS = 2
 # `max_iter` is a ceiling for early stopping, which `partial_fit` does not do.
 MAX_AUTO_EPOCHS = 100
+# On small data an epoch is only a few of an MLP's steps. So it may have as many as show
+# it this many rows, within a limit. More is slower, and gained nothing on 1,300 rows.
+MLP_ROWS_SEEN = 400_000
+MAX_MLP_EPOCHS = 1000
 
 
 @dataclass(frozen=True)
@@ -52,9 +59,9 @@ def resolve_resource(
 ) -> Resource:
     """Check a search's resource settings, and work out those that are "auto"."""
     subsampler, training = None, Training()
+    n_rows = max(len(train) for train, _ in folds)
     if name == "n_samples":
         classes = _classes(problem)
-        n_rows = max(len(train) for train, _ in folds)
         most = n_rows if most == "auto" else min(most, n_rows)
         auto_least = _least_rows(most, classes)
         subsampler = Subsampler(classes, seed)
@@ -63,7 +70,7 @@ def resolve_resource(
                 _check_room_for_classes(setting, amount, classes)
     else:
         training = Epochs() if name == "epochs" else Growing(name)
-        own = _epochs(problem) if name == "epochs" else _value_of(name, problem)
+        own = _epochs(problem, n_rows) if name == "epochs" else _value_of(name, problem)
         if most == "auto" and (not isinstance(own, Integral) or int(own) < 1):
             raise ValueError(
                 f"max_resources='auto' has no value of {name!r} to go by: it needs one "
@@ -146,13 +153,16 @@ def _value_of(name: str, problem: Problem) -> Any:
     return values[0] if all(value == values[0] for value in values) else None
 
 
-def _learners(problem: Problem) -> Iterator[tuple[str, Any]]:
-    """Yield each model that may get the epochs, and its path: "step__" or ""."""
+def _learners(problem: Problem) -> Iterator[tuple[Branch, str, Any]]:
+    """Yield each model that may get the epochs, after its branch and its path there.
+
+    The path is "step__" or "".
+    """
     estimator, space = problem.estimator, problem.space
     for index, branch in enumerate(space.branches):
         params = own_settings(estimator, space, index, {}).params
         if not fits_in_steps(estimator, params, problem.data.fit_params):
-            yield "", configure(estimator, params)
+            yield branch, "", configure(estimator, params)
             continue
         last = estimator.steps[-1][0]
         choices = branch.dimensions.get(last)
@@ -162,13 +172,13 @@ def _learners(problem: Problem) -> Iterator[tuple[str, Any]]:
                 pipeline = configure(estimator, {**params, **swap})
             except ValueError:  # it lacks a tuned parameter, and so will get no epochs
                 continue
-            yield f"{last}__", pipeline.steps[-1][1]
+            yield branch, f"{last}__", pipeline.steps[-1][1]
 
 
-def _epochs(problem: Problem) -> int | None:
+def _epochs(problem: Problem, n_rows: int) -> int | None:
     """Check that the estimator learns by epochs, and return how many suit it."""
     limits = []
-    for path, model in _learners(problem):
+    for branch, path, model in _learners(problem):
         if not hasattr(model, "partial_fit"):
             raise ValueError(
                 f"resource='epochs' needs partial_fit, which this "
@@ -180,6 +190,25 @@ def _epochs(problem: Problem) -> int | None:
         _refuse_if_tuned(
             f"{path}max_iter", problem, "resource='epochs' takes its place"
         )
-        limits.append(getattr(model, "max_iter", None))
-    known = [int(limit) for limit in limits if isinstance(limit, Integral)]
-    return min(*known, MAX_AUTO_EPOCHS) if known else None
+        _warn_of_adaptive_rate(model, branch.dimensions.get(f"{path}learning_rate"))
+        if isinstance(limit := getattr(model, "max_iter", None), Integral):
+            limits.append(min(int(limit), _most_epochs(model, n_rows)))
+    return min(limits, default=None)
+
+
+def _most_epochs(model: Any, n_rows: int) -> int:
+    if not isinstance(model, MLPClassifier | MLPRegressor):
+        return MAX_AUTO_EPOCHS
+    return max(MAX_AUTO_EPOCHS, min(MLP_ROWS_SEEN // max(n_rows, 1), MAX_MLP_EPOCHS))
+
+
+def _warn_of_adaptive_rate(model: Any, tuned: Dimension | None) -> None:
+    """Warn if an SGD model is to lower its rate: each `partial_fit` starts it anew."""
+    if not isinstance(model, SGDClassifier | SGDRegressor | SGDOneClassSVM):
+        return
+    rates = tuned.values if isinstance(tuned, Categorical) else [model.learning_rate]
+    if "adaptive" in rates:
+        warn(
+            "With resource='epochs', SGD's learning_rate='adaptive' acts as "
+            "'constant'. Use resource='n_samples'."
+        )
