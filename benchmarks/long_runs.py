@@ -15,7 +15,7 @@ from benchmarks import DOCS
 from benchmarks.peak_memory import peak_memory
 from benchmarks.sections import table, write_section
 from benchmarks.sleeper import RACING_SEARCHES, SEARCHES, SPACE, Sleeper, X, y
-from benchmarks.worker_use import worker_use
+from benchmarks.worker_use import start_workers, worker_use
 from sklearn_hpo import HyperbandSearchCV
 
 KILLS_A_SEARCH = 25
@@ -77,14 +77,25 @@ def kills():
     )
 
 
+class Straggler(Sleeper):
+    def duration(self, X):
+        return 3 * BUDGET_SECONDS if self.a == 1 else self.seconds
+
+
 def budget():
     rows = []
     for kind in SEARCHES:
-        seconds = timed(build(kind, Sleeper(0.1), None, time_budget=BUDGET_SECONDS))
+        search = build(kind, Sleeper(0.1), None, time_budget=BUDGET_SECONDS)
+        seconds = timed(search)
         off = f"{seconds / BUDGET_SECONDS - 1:+.1%}"
-        rows.append([f"`{kind.__name__}`", f"{seconds:.2f} s", off, "within 3%"])
+        start_workers(8)
+        search.set_params(estimator=Straggler(0.1), n_jobs=8)
+        held_up = timed(search.set_params(initial_params=[{"a": 0}, {"a": 1}]))
+        times = [f"{seconds:.2f} s", off, "within 3%", f"{held_up:.2f} s"]
+        rows.append([f"`{kind.__name__}`", *times])
     header = [f"`time_budget={BUDGET_SECONDS}`, 0.1 s fits", "Ended after", "Off by"]
-    return table([*header, "Target"], rows)
+    slow = f"With 8 workers, and a candidate whose fits take {3 * BUDGET_SECONDS} s"
+    return table([*header, "Target", slow], rows)
 
 
 def checkpoint_cost():

@@ -96,9 +96,8 @@ def test_an_adaptive_rate_that_epochs_keep_constant_gets_a_warning():
         model = SGDClassifier(learning_rate=rate, eta0=0.1, random_state=0)
         search = HyperbandSearchCV(model, space, resource="epochs", cv=2, racing=False)
         search.set_params(scoring=lambda model, *_: model.coef_.sum())
-        return search.fit(numbered(20), np.arange(20) % 2).cv_results_[
-            "mean_test_score"
-        ]
+        search.fit(numbered(20), np.arange(20) % 2)
+        return search.cv_results_["mean_test_score"]
 
     with pytest.warns(UserWarning, match="'adaptive' acts as 'constant'"):
         adaptive, constant = scores({"learning_rate": ["adaptive", "constant"]})
