@@ -275,7 +275,8 @@ def test_resuming_finishes_a_row_whose_fits_are_known_to_be_too_long(kind, clock
     search = with_a_slow_fit(kind, first=False, warm_start=True, racing=False)
     search.set_params(n_jobs=1)
     assert statuses(search.fit(X, y), 1) == {"interrupted"}
-    assert statuses(search.fit(X, y), 1) <= {"complete", "subsampled"}
+    finished = "complete" if kind in RACING_SEARCHES else "subsampled"
+    assert statuses(search.fit(X, y), 1) == {finished}
 
 
 def test_a_journal_that_knows_each_rows_first_fit_does_not_lift_the_budget(clock):
